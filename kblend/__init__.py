@@ -1,0 +1,27 @@
+"""Blend saved model predictions into a contest submission."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kblend.errors import KblendError as KblendError
+    from kblend.pool import Pool as Pool
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import kblend` and `kblend --help` import no heavy library.
+_HOMES = {
+    "KblendError": "errors",
+    "Pool": "pool",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kblend' has no attribute {name!r}")
+    return getattr(import_module(f"kblend.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,82 @@
+"""Where work runs: in this process, on several cores, or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from kblend.errors import KblendError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+def cores() -> int:
+    """How many cores the running call may use: `jobs`, else OMP_NUM_THREADS, else all."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return _jobs.get() or (int(limit) if limit.isdigit() and int(limit) else allowed)
+
+
+@contextmanager
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Within the block, `run` and `threaded` use `jobs` cores, and `run` uses the cluster at `scheduler`."""
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise KblendError(f"--jobs is {jobs}. Give a number of cores from 1 up, or -1 for all.")
+    with ExitStack() as stack:
+        if jobs is not None:
+            stack.callback(_jobs.reset, _jobs.set(None if jobs == -1 else jobs))
+        if scheduler is not None:
+            stack.callback(_cluster.reset, _cluster.set(stack.enter_context(_connect(scheduler))))
+        yield
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise KblendError("--scheduler needs Dask. Install it with: pip install distributed") from error
+    try:
+        return Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise KblendError(
+            f"No Dask scheduler answers at {scheduler}. Start one, or drop --scheduler."
+        ) from error
+
+
+def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over items on this machine's threads. For NumPy and polars work, which releases the GIL."""
+    if cores() == 1:
+        return [function(item) for item in items]
+    executor = ThreadPoolExecutor(cores(), initializer=_jobs.set, initargs=(1,))
+    try:
+        return list(executor.map(function, items))
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def run(function: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function(shared, item)` for each item in order, through joblib. A cluster gets `shared` once."""
+    import joblib
+    from threadpoolctl import threadpool_limits
+
+    client = _cluster.get()
+    if client is None:
+        # One BLAS thread a task makes results the same bytes whatever the number of jobs.
+        with threadpool_limits(1):
+            jobs = min(cores(), len(items))
+            parallel = joblib.Parallel(jobs, prefer="threads", return_as="generator")
+            yield from parallel(joblib.delayed(_alone)(function, shared, item) for item in items)
+        return
+    with joblib.parallel_config(backend="dask", client=client, scatter=[shared]):
+        yield from joblib.Parallel(-1)(joblib.delayed(_alone)(function, shared, item) for item in items)
+
+
+def _alone(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result:
+    with workers(jobs=1):
+        return function(shared, item)

@@ -1,0 +1,24 @@
+"""Progress bars: shown on a terminal and in notebooks, silent in logs."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[..., None]
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Advance]:
+    """Yield `advance(note="")`, which counts one step. Work that ends within a second shows no bar."""
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda note="": None
+        return
+    from tqdm import tqdm  # the text bar needs no widgets, so it works in every notebook
+
+    with tqdm(desc=description, total=total, delay=1, leave=False, ncols=80) as bar:
+
+        def advance(note: str = "") -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update()
+
+        yield advance

@@ -1,0 +1,30 @@
+"""What is predicted, and what the columns of a prediction mean."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Label = str | int | float | bool
+Kind = Literal["binary", "multilabel", "multiclass", "regression", "scores", "labels", "lists"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """The meaning of the last axis of predictions, (models, rows, columns), and of `y`, (rows, targets).
+
+    With labels:
+      binary      one column that scores classes[1]; y is 0 or 1
+      multilabel  a binary column for each target
+      multiclass  a column for each class, with rows that sum to 1; y is one column of positions in `classes`
+      regression  a column for each target; graded labels are regression too
+    Without labels:
+      scores      numbers, column for column as in the files
+      labels      text or booleans, as positions in `classes`, a column for each target
+      lists       top-K lists, as positions in `classes`, best first, padded with -1
+    """
+
+    kind: Kind
+    targets: tuple[str, ...] = ("target",)
+    classes: tuple[Label, ...] = ()
