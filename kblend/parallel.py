@@ -23,6 +23,12 @@ def cores() -> int:
     return _jobs.get() or (int(limit) if limit.isdigit() and int(limit) else allowed)
 
 
+def lanes() -> int:
+    """How many tasks `run` works on at once."""
+    client = _cluster.get()
+    return cores() if client is None else max(1, sum(client.nthreads().values()))
+
+
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Within the block, `run` and `threaded` use `jobs` cores, and `run` uses the cluster at `scheduler`."""
@@ -51,7 +57,8 @@ def _connect(scheduler: str) -> Any:
 
 def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over items on this machine's threads. For NumPy and polars work, which releases the GIL."""
-    if cores() == 1:
+    items = list(items)
+    if min(cores(), len(items)) <= 1:
         return [function(item) for item in items]
     executor = ThreadPoolExecutor(cores(), initializer=_jobs.set, initargs=(1,))
     try:

@@ -1,0 +1,143 @@
+"""The interface that every method meets."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from kblend.batches import Batch
+from kblend.decisions import Effort
+from kblend.problem import Problem, Rows
+from kblend.saved import part
+from kblend.task import Array
+
+
+class Fitted:
+    """A fitted blend of the models' predictions."""
+
+    calibrated = False  # its probabilities were fitted by log loss
+    linear = True  # `model_weights` tells the whole story
+
+    def predict(self, batch: Batch) -> Array:
+        """(rows, columns) probabilities or numbers, as float64."""
+        raise NotImplementedError
+
+    def model_weights(self) -> Array | None:
+        """(models, targets) weights, or (models, 1) if the targets share them; None if it has none."""
+        return None
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+
+Fit = Callable[[Rows], Fitted]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to blend. `fit` is called on each fold's training rows, then on all rows."""
+
+    name: str
+    fit: Fit
+    prior: float = 1.0  # its share of a mix before any evidence, relative to the others
+
+
+@dataclass(frozen=True)
+class JointCandidate:
+    """A candidate that fits all folds side by side, so that it can stop at any time with all of them done.
+
+    `fit_all(problem, held_out, deadline)` returns a fit for each entry of `held_out`: a fold, or None for all
+    rows. `deadline` is on the clock of `time.monotonic`, or None.
+    """
+
+    name: str
+    fit_all: Callable[[Problem, Sequence[int | None], float | None], list[Fitted]]
+    prior: float = 1.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a method tries, simplest first, and what becomes of the candidates."""
+
+    candidates: Sequence[Candidate | JointCandidate]
+    # "pick" keeps one, with a decision rule from its training rows. "mix" averages them, and takes the rule
+    # from held-out scores, because a flexible model looks too sure on the rows that it was fitted to.
+    choice: Literal["pick", "mix"] = "pick"
+    decisions: Effort = "helpful"
+    notes: tuple[str, ...] = ()
+
+
+@part
+class PerTarget(Fitted):
+    """A blend of its own for each target."""
+
+    parts: tuple[Fitted, ...]
+
+    @property
+    def calibrated(self) -> bool:  # type: ignore[override]
+        return all(fitted.calibrated for fitted in self.parts)
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
+        return all(fitted.linear for fitted in self.parts)
+
+    def predict(self, batch: Batch) -> Array:
+        return np.hstack([fitted.predict(batch.target(column)) for column, fitted in enumerate(self.parts)])
+
+    def model_weights(self) -> Array | None:
+        weights = [w for fitted in self.parts if (w := fitted.model_weights()) is not None]
+        return np.hstack(weights) if weights else None
+
+    def describe(self) -> str:
+        return f"{self.parts[0].describe()}, for each target"
+
+
+@dataclass(frozen=True)
+class EachTarget:
+    """Turns a fit for one target into a fit for any number."""
+
+    fit: Fit
+
+    def __call__(self, rows: Rows) -> Fitted:
+        parts = tuple(self.fit(rows.target(column)) for column in range(rows.problem.y.shape[1]))
+        return parts[0] if len(parts) == 1 else PerTarget(parts)
+
+
+@part
+class Mixture(Fitted):
+    """A weighted mean of fitted blends."""
+
+    parts: tuple[Fitted, ...]
+    shares: Array
+
+    @property
+    def calibrated(self) -> bool:  # type: ignore[override]
+        return all(fitted.calibrated for fitted in self.parts)
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
+        return all(fitted.linear for fitted in self.parts)
+
+    def predict(self, batch: Batch) -> Array:
+        return np.sum([s * fitted.predict(batch) for s, fitted in zip(self.shares, self.parts, strict=True)], 0)
+
+    def model_weights(self) -> Array | None:
+        pairs = zip(self.shares, self.parts, strict=True)
+        weights = [share * w for share, fitted in pairs if (w := fitted.model_weights()) is not None]
+        return np.sum(np.broadcast_arrays(*weights), 0) if len(weights) == len(self.parts) else None
+
+    def describe(self) -> str:
+        return f"a mix of {len(self.parts)} candidates, mostly {self.parts[int(self.shares.argmax())].describe()}"
+
+
+def predictions(fits: Sequence[Fitted], rows: Rows) -> list[Array]:
+    """Each fit's predictions for the rows, in one pass, so that fits share what they have in common."""
+    results = [np.empty((len(rows), rows.problem.columns)) for _ in fits]
+    batches, at = rows.batches()[::-1], 0
+    while batches:
+        batch = batches.pop()  # dropping it frees its memo
+        for result, fitted in zip(results, fits, strict=True):
+            result[at : at + len(batch)] = fitted.predict(batch)
+        at += len(batch)
+    return results

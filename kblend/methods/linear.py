@@ -1,0 +1,176 @@
+"""Linear blends: the best weighted average, and the ridge stack around it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kblend.batches import Batch, weighted_sum
+from kblend.methods.base import Candidate, EachTarget, Fitted, Plan
+from kblend.solver import Objective, Piece, Prior, Quadratic, minimise
+from kblend.metrics.losses import Loss, Squared
+from kblend.problem import Problem, Rows
+from kblend.saved import part
+from kblend.spaces import LogOdds, Space
+from kblend.task import Array
+
+_CALIBRATION_RIDGE = 10.0  # nats: holds the scale near 1 and the intercepts near 0 when rows are few
+_TIE_BREAK_RIDGE = 1e-3  # makes identical models share their weight
+_FOREIGN_RIDGE = 0.02  # probabilities and ranks vary less than log-odds, so their weights must be larger
+_SCALE_SAMPLE = 50_000
+
+
+@part
+class Linear(Fitted):
+    """output.back(scale * sum(weight * input) + intercept), with the inputs in `space`."""
+
+    space: Space
+    output: Space
+    weights: Array
+    scale: float
+    intercepts: Array
+    average: bool  # the weights sum to 1; scale and intercepts are then only a calibration
+
+    calibrated = True
+
+    @property
+    def theta(self) -> Array:
+        return np.append(self.scale * self.weights, self.intercepts)
+
+    def scores(self, batch: Batch) -> Array:
+        """The blend before it leaves the output space."""
+
+        def compute() -> Array:
+            inputs, weights, used = batch.inputs(self.space), self.weights, np.flatnonzero(self.weights)
+            if 0 < len(used) < len(weights) / 3:
+                inputs, weights = inputs[used], weights[used]
+            return self.scale * weighted_sum(weights, inputs).astype(float) + self.intercepts
+
+        return batch.memo(self, compute)
+
+    def predict(self, batch: Batch) -> Array:
+        return self.output.back(self.scores(batch))
+
+    def model_weights(self) -> Array:
+        return self.weights[:, None]
+
+    def describe(self) -> str:
+        if not self.average:
+            return f"a linear stack in {self.space.name} space"
+        calibration = ", then calibrated" if isinstance(self.output, LogOdds) else ""
+        return f"a weighted average in {self.space.name} space{calibration}"
+
+
+def weights_plan(problem: Problem, *, negative: bool = False) -> Plan:
+    def fit(rows: Rows) -> Fitted:
+        return best_average(rows, negative)
+
+    return Plan([Candidate("weights", EachTarget(fit))])
+
+
+def best_average(rows: Rows, negative: bool = False) -> Linear:
+    """The weighted average with the least stand-in loss, for one target."""
+    return rows.memo(("average", negative), lambda: _best_average(rows, negative))
+
+
+def _best_average(rows: Rows, negative: bool) -> Linear:
+    problem, m = rows.problem, rows.problem.models
+    space, equal = problem.space, np.append(np.full(m, 1 / m), np.zeros(problem.columns))
+    prior = Prior(equal, _ridge(problem, _TIE_BREAK_RIDGE), non_negative=not negative, average=problem.numeric)
+    if problem.numeric:
+        prior = replace(prior, ridge=_TIE_BREAK_RIDGE * np.eye(m + 1))
+        theta = minimise(objective(rows, space, Squared()), prior, equal)
+        if not isinstance(problem.loss, Squared):
+            for smoothing in (0.3, 0.03):
+                loss = scaled_loss(rows, _linear(problem, space, theta), smoothing)
+                theta = minimise(objective(rows, space, loss), prior, theta)
+    else:
+        theta = equal
+        if len(rows) > 4 * _SCALE_SAMPLE:  # most of the way costs little on a sample
+            theta = minimise(objective(rows.sample(_SCALE_SAMPLE // 2), space, problem.loss), prior, theta)
+        theta = minimise(objective(rows, space, problem.loss), prior, theta)
+    scale = float(theta[:m].sum())
+    if scale < 1e-3:  # no model is of use: stay near the base rate, yet keep an order
+        return Linear(space, space, equal[:m], 1e-3, theta[m:], True)
+    return Linear(space, space, theta[:m] / scale, 1.0 if problem.numeric else scale, theta[m:], True)
+
+
+def ridge_stack(
+    rows: Rows, strength: float, space: Space | None = None, non_negative: bool = False, lasso: float = 0.0
+) -> Linear:
+    """Free weights and intercepts, pulled toward the best weighted average by `strength` nats."""
+    problem = rows.problem
+    space = space or problem.space
+
+    def fit() -> Linear:
+        average = best_average(rows)
+        centre, ridge = average.theta, _ridge(problem, strength)
+        if space is not problem.space:
+            centre, ridge = 0 * centre, _FOREIGN_RIDGE * np.diag(np.diag(ridge))
+        elif problem.numeric:
+            ridge[-1, -1] = 1e-3  # a bias is cheap to learn, and a quantile needs one
+        shared = rows.memo(("objective", space), lambda: objective(rows, space, scaled_loss(rows, average)))
+        latest = rows.memo(("latest", space, non_negative), lambda: [centre])
+        latest[0] = minimise(shared, Prior(centre, ridge, non_negative, lasso=lasso), latest[0])
+        return _linear(problem, space, latest[0])
+
+    return rows.memo(("ridge", strength, space, non_negative, lasso), fit)
+
+
+def scaled_loss(rows: Rows, fitted: Linear, smoothing: float = 0.1) -> Loss:
+    """The stand-in loss, in the units of the errors that `fitted` leaves."""
+    problem, sample = rows.problem, rows.sample(_SCALE_SAMPLE)
+    if not problem.numeric:
+        return problem.loss
+    residuals = np.vstack([fitted.scores(batch) for batch in sample.batches()]) - sample.of(problem.goal)
+    return problem.loss.scaled_to(residuals, sample.of(problem.loss_weights), smoothing)
+
+
+def objective(rows: Rows, space: Space, loss: Loss) -> Objective:
+    """The loss of a linear blend of the models on these rows."""
+    problem = rows.problem
+    if isinstance(loss, Squared):
+        moments = gram(rows, space) / loss.variance
+        return Quadratic(moments[:-1, :-1], -moments[:-1, -1], problem.models)
+    goal, weights = problem.goal, problem.loss_weights
+    return Objective([Piece(b.inputs(space), goal[b.rows], weights[b.rows]) for b in rows.batches()], loss)
+
+
+def gram(rows: Rows, space: Space) -> Array:
+    """Weighted products of the models, a column of ones and the labels. Each fold's are computed once."""
+    problem = rows.problem
+
+    def of_span(span: slice) -> Array:
+        total = np.zeros((problem.models + 2,) * 2)
+        for batch in problem.source.batches(span.start, span.stop):
+            y = problem.y[batch.rows]
+            y = (y == np.arange(problem.columns)).astype(float) if problem.scorer.multiclass else y
+            stacked = np.empty((problem.models + 2, len(batch), problem.columns))
+            stacked[:-2], stacked[-2], stacked[-1] = batch.inputs(space), 1, problem.raw_space.forward(y, 0)
+            if problem.weights is not None or problem.metric.relative:
+                stacked *= np.sqrt(problem.loss_weights[batch.rows], dtype=float)
+            flat = stacked.reshape(len(stacked), -1)
+            total += flat @ flat.T
+        return total
+
+    # Starting after the fold that is left out keeps parallel fits from queueing for the same one.
+    gaps = [at + 1 for at, span in enumerate(rows.spans[1:]) if span.start != rows.spans[at].stop]
+    first = gaps[0] if gaps else 0
+
+    def cached(span: slice) -> Array:
+        return problem.memo(("gram", space, span.start, span.stop), lambda: of_span(span))
+
+    for span in rows.spans[first:]:
+        cached(span)
+    return np.sum([cached(span) for span in rows.spans], 0)
+
+
+def _ridge(problem: Problem, strength: float) -> Array:
+    """A penalty of `strength` on differences between weights, and a light one on their sum and the intercepts."""
+    m = problem.models
+    ridge = _CALIBRATION_RIDGE * np.eye(m + problem.columns)
+    ridge[:m, :m] = strength * (np.eye(m) - 1 / m) + _CALIBRATION_RIDGE
+    return ridge
+
+
+def _linear(problem: Problem, space: Space, theta: Array) -> Linear:
+    return Linear(space, problem.space, theta[: problem.models], 1.0, theta[problem.models :], False)

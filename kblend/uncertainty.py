@@ -1,0 +1,49 @@
+"""How much of a difference between two sets of predictions is noise."""
+
+import numpy as np
+
+from kblend.problem import Rows
+from kblend.task import Array
+
+_DRAW_ROWS = 20_000
+
+
+def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
+    """The merit on random parts of the rows, scaled so that its spread is the standard error on all rows.
+
+    Every call on the same rows uses the same parts, so differences are paired. This works for any metric.
+    """
+    parts, scale = rows.memo(("draws", draws), lambda: _draw(rows, draws))
+    scorer = rows.problem.scorer
+    merits = np.array([scorer.merit(truth, submitted.take(at, 0), weights) for at, truth, weights in parts])
+    return scale * np.where(np.isfinite(merits), merits, np.nan)
+
+
+def standard_error(first: Array, second: Array) -> float:
+    """Of the difference between two results of `merits_on_draws`; infinite where rows are too few to tell."""
+    differences = (first - second)[np.isfinite(first - second)]
+    return float(differences.std(ddof=1)) if len(differences) > 3 else np.inf
+
+
+def beats(rows: Rows, challenger: Array, incumbent: Array, errors: float) -> bool:
+    """Whether the challenger's merit is higher by more than this many standard errors."""
+    ahead, behind = rows.merit(challenger), rows.merit(incumbent)
+    if ahead <= behind:
+        return False
+    noise = standard_error(merits_on_draws(rows, challenger, 16), merits_on_draws(rows, incumbent, 16))
+    return behind == -np.inf or ahead - behind > errors * noise
+
+
+def _draw(rows: Rows, draws: int) -> tuple[list[tuple[Array, Array, Array | None]], float]:
+    random, count, groups = np.random.default_rng(rows.problem.seed), len(rows), rows.problem.groups
+    share = min(0.5, _DRAW_ROWS / count)
+    codes = None if groups is None else np.unique(rows.of(groups), return_inverse=True)[1]
+    units = count if codes is None else int(codes.max()) + 1
+    size = max(1, round(share * units))
+    parts = []
+    for _ in range(draws):
+        at = np.sort(random.choice(units, size, replace=False, shuffle=False))
+        if codes is not None:  # rows of one group err together
+            at = np.flatnonzero(np.isin(codes, at, kind="table"))
+        parts.append((at, rows.truth[at], None if rows.weights is None else rows.weights[at]))
+    return parts, (size / max(units - size, 1)) ** 0.5

@@ -1,0 +1,168 @@
+"""Cross-fitting: each candidate once, then only the choice among them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kblend import decisions
+from kblend.choice import picked, shares
+from kblend.decisions import Effort, Rule
+from kblend.methods.base import Candidate, Fitted, JointCandidate, Mixture, Plan, predictions
+from kblend.parallel import lanes, run
+from kblend.problem import Problem, Rows
+from kblend.progress import progress
+from kblend.task import Array
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A candidate after cross-fitting."""
+
+    name: str
+    prior: float
+    fitted: Fitted  # on all rows
+    rule: Rule | None  # likewise; None if the rule is to come from held-out scores
+    scores: Array  # held out, for every row of the problem
+    submitted: Array  # held out and decided, for the scored rows
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fitted: Fitted
+    rule: Rule
+    tried: list[Tried]
+    shares: Array  # of each candidate in the result
+    scores: Array  # held out from the fit and from the choice, for the scored rows
+    submitted: Array
+    unfinished: list[str]  # candidates that the time limit cut
+
+
+@dataclass(frozen=True)
+class _FoldFit:
+    fitted: Fitted
+    rule: Rule | None
+    scores: Array | None
+
+
+def validate(problem: Problem, plan: Plan, deadline: float | None = None) -> Outcome:
+    """Fit the plan, with held-out predictions of the whole procedure."""
+    tried = cross_fit(problem, plan, deadline)
+    names = {candidate.name for candidate in tried}
+    unfinished = [candidate.name for candidate in plan.candidates if candidate.name not in names]
+    calibrated = all(candidate.fitted.calibrated for candidate in tried)
+    first = problem.edges[problem.scored_folds[0]]
+    scores, submitted = [], []
+    for fold in problem.scored_folds:
+        seen, held = problem.training(fold), problem.rows([fold]).spans[0]
+        if plan.choice == "pick":
+            winner = tried[picked(problem, fold, [candidate.submitted for candidate in tried])]
+            scores.append(winner.scores[held])
+            submitted.append(winner.submitted[held.start - first : held.stop - first])
+        else:
+            mixed = _mixed(tried, _shares(problem, fold, tried))
+            scores.append(mixed[held].copy())
+            submitted.append(decisions.fit_rule(seen, seen.of(mixed), plan.decisions, calibrated).apply(mixed[held]))
+    if plan.choice == "pick":
+        final = np.eye(len(tried))[picked(problem, None, [candidate.submitted for candidate in tried])]
+        rule = tried[final.argmax()].rule
+        assert rule is not None
+    else:
+        final = _shares(problem, None, tried)
+        rule = decisions.fit_rule(problem.rows(), _mixed(tried, final), plan.decisions, calibrated)
+    kept = tuple(tried[at].fitted for at in np.flatnonzero(final))
+    fitted = kept[0] if len(kept) == 1 else Mixture(kept, final[final > 0])
+    return Outcome(fitted, rule, tried, final, np.vstack(scores), np.vstack(submitted), unfinished)
+
+
+def cross_fit(problem: Problem, plan: Plan, deadline: float | None = None) -> list[Tried]:
+    """The candidates that finished on every fold, in the plan's order. The first always does."""
+    held_out = [None, *problem.scored_folds]
+    separate = [candidate for candidate in plan.candidates if isinstance(candidate, Candidate)]
+    joint = [candidate for candidate in plan.candidates if isinstance(candidate, JointCandidate)]
+    # Wall-clock budgets, because a cluster's clocks are not ours. A fifth is kept for what follows the fits.
+    waves = -(-len(held_out) // lanes())
+    budget = None if deadline is None else (deadline - time.monotonic()) * (0.4 if joint else 0.8) / waves
+    effort = plan.decisions if plan.choice == "pick" else None
+    results = []
+    with progress("Cross-fitting", len(held_out)) as advance:
+        for result in run(_fit_fold, problem, [(fold, separate, effort, budget) for fold in held_out]):
+            results.append(result)
+            advance()
+    finished: list[tuple[Candidate | JointCandidate, Sequence[_FoldFit]]]
+    finished = list(zip(separate, zip(*results, strict=False), strict=False))
+    for candidate in joint:
+        if deadline is None or not finished or time.monotonic() < deadline:
+            fits = candidate.fit_all(problem, held_out, deadline)
+            pairs = zip(held_out, fits, strict=True)
+            finished.append((candidate, [_held_out(problem.training(k), k, [fit], effort)[0] for k, fit in pairs]))
+    # By time, the first block has no held-out scores. The simplest fit stands in for all, so it favours none.
+    head = predictions([finished[0][1][1].fitted], problem.rows([0])) if problem.by_time else []
+    return [_tried(problem, plan, candidate, fits, head) for candidate, fits in finished]
+
+
+def cross_fit_rule(problem: Problem, scores: Array, effort: Effort, calibrated: bool) -> Array:
+    """Submitted values for the scored rows, each fold decided by a rule fitted to the other folds' scores."""
+    if not decisions.is_fitted(problem, effort, calibrated):
+        return decisions.plain_rule(problem).apply(scores[problem.edges[problem.scored_folds[0]] :])
+
+    def of_fold(fold: int) -> Array:
+        seen = problem.training(fold)
+        return decisions.fit_rule(seen, seen.of(scores), effort, calibrated).apply(problem.rows([fold]).of(scores))
+
+    return np.vstack([of_fold(fold) for fold in problem.scored_folds])
+
+
+def _fit_fold(problem: Problem, job: tuple[int | None, list[Candidate], Effort | None, float | None]) -> list[_FoldFit]:
+    fold, candidates, effort, budget = job
+    rows, started = problem.training(fold), time.monotonic()
+    fits: list[Fitted] = []
+    for candidate in candidates:
+        spent = time.monotonic() - started
+        if fits and budget is not None and spent * (1 + 1 / len(fits)) > budget:
+            break
+        fits.append(candidate.fit(rows))
+    rows.memo.clear()
+    return _held_out(rows, fold, fits, effort)
+
+
+def _held_out(rows: Rows, fold: int | None, fits: list[Fitted], effort: Effort | None) -> list[_FoldFit]:
+    problem = rows.problem
+    scores = [None] * len(fits) if fold is None else predictions(fits, problem.rows([fold]))
+    rules = [None if effort is None else rule_on_fitted(rows, fitted, effort) for fitted in fits]
+    return [_FoldFit(*each) for each in zip(fits, rules, scores, strict=True)]
+
+
+def rule_on_fitted(rows: Rows, fitted: Fitted, effort: Effort) -> Rule:
+    """The decision rule for a fit, from its scores on the rows that it was fitted to."""
+    if not decisions.is_fitted(rows.problem, effort, fitted.calibrated):
+        return decisions.plain_rule(rows.problem)
+    sample = decisions.sample_for_rule(rows)
+    return decisions.fit_rule(sample, predictions([fitted], sample)[0], effort, fitted.calibrated)
+
+
+def _tried(
+    problem: Problem, plan: Plan, candidate: Candidate | JointCandidate, fits: Sequence[_FoldFit], head: list[Array]
+) -> Tried:
+    final, *folds = fits
+    scores = np.vstack(head + [fold.scores for fold in folds if fold.scores is not None])
+    if final.rule is None:
+        submitted = cross_fit_rule(problem, scores, "needed", final.fitted.calibrated)
+    else:
+        submitted = np.vstack([f.rule.apply(f.scores) for f in folds if f.rule is not None and f.scores is not None])
+    return Tried(candidate.name, candidate.prior, final.fitted, final.rule, scores, submitted)
+
+
+def _shares(problem: Problem, fold: int | None, tried: list[Tried]) -> Array:
+    if problem.loose or len(tried) == 1:
+        return np.eye(len(tried))[picked(problem, fold, [candidate.submitted for candidate in tried])]
+    priors = np.array([candidate.prior for candidate in tried])
+    return shares(problem.training(fold), [candidate.scores for candidate in tried], priors)
+
+
+def _mixed(tried: list[Tried], weights: Array) -> Array:
+    total = np.zeros_like(tried[0].scores)
+    for at in np.flatnonzero(weights):
+        total += weights[at] * tried[at].scores
+    return total
