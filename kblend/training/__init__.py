@@ -1,0 +1,1 @@
+"""From a training table to OOF and test files."""
