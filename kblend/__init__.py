@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kblend.errors import KblendError as KblendError
     from kblend.pool import Pool as Pool
+    from kblend.training.run import train as train
     from kblend.training.saving import save_predictions as save_predictions
 
 __version__ = "0.1.0"
@@ -15,6 +16,7 @@ _HOMES = {
     "KblendError": "errors",
     "Pool": "pool",
     "save_predictions": "training.saving",
+    "train": "training.run",
 }
 __all__ = sorted(_HOMES)
 

@@ -60,8 +60,8 @@ def save_predictions(
 
     `oof` and `test` are (rows,), (rows, classes) or (rows, targets). `classes` names the class columns; by
     default they are the sorted labels, as in scikit-learn. `folds` is each row's fold, and a row in fold -1
-    has no OOF prediction and is left out. `ids` and `test_ids` are arrays, Series or frames. Everything is
-    matched by position.
+    has no OOF prediction and is left out, as is a first fold that is all NaN. `ids` and `test_ids` are
+    arrays, Series or frames. Everything is matched by position.
     """
     paths = paths_of(name, directory)
     values = _numbers(oof, f"The OOF predictions of {name}")
@@ -70,7 +70,7 @@ def save_predictions(
     fold = _columns(folds, "folds", FOLD, [FOLD])
     for what, columns in (("y", labels), ("ids", keys), ("folds", fold)):
         _check_rows(columns, what, len(values), f"the OOF predictions of {name}")
-    held = fold[0][1] != NO_FOLD if fold else np.ones(len(values), bool)
+    held = _held(fold[0][1], values) if fold else np.ones(len(values), bool)
     if not held.any():
         raise KblendError(f"Every row of {name} is in fold -1, so there is nothing to save. Check folds.")
     _check_finite(
@@ -100,6 +100,14 @@ def save_predictions(
         for table, path in zip(tables, paths, strict=False):
             table.write_csv(stack.enter_context(replacing(path)))
     return paths[: len(tables)]
+
+
+def _held(folds: Array, values: Array) -> Array:
+    """The rows with an OOF prediction. A split by time leaves its whole first fold without one."""
+    first = folds == np.sort(folds)[0]
+    if np.isnan(values[first]).all() and not first.all():
+        return ~first
+    return folds != NO_FOLD
 
 
 def _numbers(values: Any, what: str) -> Array:

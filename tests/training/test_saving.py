@@ -40,7 +40,8 @@ def test_layout_keeps_text_and_every_digit(tmp_path):
         ([[1, 2]], {"y": pd.DataFrame({"u": [3], "v": [4]})}, ["u,v,pred_u,pred_v", "3,4,1.0,2.0"]),
         ([1], {"ids": pl.DataFrame({"shop": ["01"], "day": [2]})}, ["shop,day,pred", "01,2,1.0"]),
         ([1], {"ids": pd.to_datetime(["2020-01-02"])}, ["id,pred", "2020-01-02,1.0"]),
-        ([np.nan, 2], {"folds": [-1, 0], "ids": [5, 6]}, ["id,fold,pred", "6,0,2.0"]),
+        ([np.nan, 2], {"folds": [0, 1]}, ["fold,pred", "1,2.0"]),
+        ([0, 2], {"folds": [-1, 0], "ids": [5, 6]}, ["id,fold,pred", "6,0,2.0"]),
     ],
 )
 def test_columns(tmp_path, oof, options, expected):
@@ -57,6 +58,7 @@ def test_test_rows_get_no_invented_ids(tmp_path):
     [
         ({"name": "../m"}, "cannot name"),
         ({"oof": [0.1, np.nan]}, "NaN or infinity at position.s. 1"),
+        ({"oof": [0.1, np.nan], "folds": [0, 1]}, "give them fold -1"),
         ({"test": [np.inf]}, "test predictions of m hold NaN"),
         ({"oof": ["a", "b"]}, "not numbers"),
         ({"test": [[0.1, 0.2]]}, "1 OOF column.s. and 2 test"),
