@@ -4,7 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kblend.blend import Blend as Blend
     from kblend.errors import KblendError as KblendError
+    from kblend.files import load as load
+    from kblend.inspection import inspect as inspect
+    from kblend.methods.fixed import fuse as fuse
+    from kblend.pipeline import combine as combine
+    from kblend.pipeline import search as search
+    from kblend.pipeline import stack as stack
     from kblend.pool import Pool as Pool
     from kblend.training.run import train as train
     from kblend.training.saving import save_predictions as save_predictions
@@ -15,6 +22,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "KblendError": "errors",
     "Pool": "pool",
+    "Blend": "blend",
+    "combine": "pipeline",
+    "search": "pipeline",
+    "stack": "pipeline",
+    "fuse": "methods.fixed",
+    "inspect": "inspection",
+    "load": "files",
     "save_predictions": "training.saving",
     "train": "training.run",
 }

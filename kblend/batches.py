@@ -44,7 +44,11 @@ class Source:
     """
 
     def __init__(
-        self, values: Array, features: Array | None = None, order: Array | None = None, id_ranks: Array | None = None
+        self,
+        values: Array,
+        features: Array | None = None,
+        order: Array | None = None,
+        id_ranks: Array | None = None,
     ) -> None:
         self.values, self.features, self.order = values, features, order
         self.id_ranks = id_ranks  # each row's place among the sorted ids, where rows are not sorted already

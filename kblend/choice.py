@@ -14,7 +14,10 @@ def picked(problem: Problem, held_out: int | None, submitted: list[Array]) -> in
     if not spans or len(submitted) == 1:
         return 0
     rows, winner = Rows(problem, spans), 0
-    seen = [np.concatenate([values[span.start - start : span.stop - start] for span in spans]) for values in submitted]
+    seen = [
+        np.concatenate([values[span.start - start : span.stop - start] for span in spans])
+        for values in submitted
+    ]
     for at in range(1, len(seen)):
         if beats(rows, seen[at], seen[winner], 1):
             winner = at

@@ -15,6 +15,13 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     return ", ".join(texts[:limit]) + rest
 
 
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(
+        letter if letter.isprintable() else " " if letter == "\n" else repr(letter)[1:-1] for letter in text
+    )
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """' Did you mean x?' when a known name is close to the typed one, else ''."""
     by_lower = {name.lower(): name for name in known}

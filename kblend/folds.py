@@ -21,7 +21,9 @@ def draw_folds(
     random = np.random.default_rng(seed)
     if time is not None:
         if groups is not None:
-            raise KblendError("Folds follow --time or --groups, not both. Drop one, or give --folds a column.")
+            raise KblendError(
+                "Folds follow --time or --groups, not both. Drop one, or give --folds a column."
+            )
         folds = _consecutive(np.unique(time, return_inverse=True)[1], count)
     elif groups is not None:
         codes = np.unique(groups, return_inverse=True)[1]

@@ -1,10 +1,12 @@
 """Where work runs: in this process, on several cores, or on a Dask cluster."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 from kblend.errors import KblendError
@@ -21,6 +23,10 @@ def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return _jobs.get() or (int(limit) if limit.isdigit() and int(limit) else allowed)
+
+
+def on_cluster() -> bool:
+    return _cluster.get() is not None
 
 
 def lanes() -> int:
@@ -40,6 +46,21 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
         if scheduler is not None:
             stack.callback(_cluster.reset, _cluster.set(stack.enter_context(_connect(scheduler))))
         yield
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our own threads share out the work. One BLAS thread each gives the same bytes on any number of cores."""
+    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools(with_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the search for libraries is repeated once it is loaded."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _connect(scheduler: str) -> Any:
@@ -70,20 +91,23 @@ def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> list[
 def run(function: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]) -> Iterator[Result]:
     """Yield `function(shared, item)` for each item in order, through joblib. A cluster gets `shared` once."""
     import joblib
-    from threadpoolctl import threadpool_limits
 
     client = _cluster.get()
     if client is None:
-        # One BLAS thread a task makes results the same bytes whatever the number of jobs.
-        with threadpool_limits(1):
+        with one_blas_thread():
             jobs = min(cores(), len(items))
             parallel = joblib.Parallel(jobs, prefer="threads", return_as="generator")
             yield from parallel(joblib.delayed(_alone)(function, shared, item) for item in items)
         return
     with joblib.parallel_config(backend="dask", client=client, scatter=[shared]):
-        yield from joblib.Parallel(-1)(joblib.delayed(_alone)(function, shared, item) for item in items)
+        yield from joblib.Parallel(-1)(joblib.delayed(_on_worker)(function, shared, item) for item in items)
 
 
 def _alone(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result:
     with workers(jobs=1):
         return function(shared, item)
+
+
+def _on_worker(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result:
+    with one_blas_thread():
+        return _alone(function, shared, item)

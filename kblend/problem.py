@@ -25,6 +25,7 @@ class Problem:
     """Rows are sorted by fold and shuffled within it, so a fold is a slice and its head is a fair sample."""
 
     source: Source
+    names: tuple[str, ...]
     task: Task
     scorer: Scorer
     y: Array  # (rows, targets), as in the pool
@@ -35,6 +36,7 @@ class Problem:
     by_time: bool
     folding: str  # how the folds came about, in words
     seed: int
+    row_wise: bool = False  # a row's result may not depend on the other rows
     among_labels: bool = False  # this is one label of a multilabel task
     memo: Memo = field(default_factory=Memo)
 
@@ -55,13 +57,18 @@ class Problem:
             labels = tuple(int(grade) if grade.is_integer() else grade for grade in grades.tolist())
             truth = np.searchsorted(grades, y)
         if metric.logarithmic and y.min() < 0:
-            raise KblendError(f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse.")
+            raise KblendError(
+                f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse."
+            )
         folds, folding = _folds(pool, truth[:, 0] if labels else None, seed)
         shuffled = np.random.default_rng(seed).permutation(len(y))
         order = shuffled[np.argsort(folds.astype(np.uint8)[shuffled], kind="stable")]
-        weights = None if pool.sample_weight is None else pool.sample_weight[order] / pool.sample_weight.mean()
+        weights = (
+            None if pool.sample_weight is None else pool.sample_weight[order] / pool.sample_weight.mean()
+        )
         return cls(
             Source(oof, pool.features, order),
+            pool.names,
             task,
             Scorer(metric, task.kind == "multiclass", labels),
             y[order].astype(float),
@@ -106,7 +113,9 @@ class Problem:
     @property
     def space(self) -> Space:
         """The space in which the stand-in loss is fitted."""
-        return self.raw_space if self.numeric else self.memo("log-odds", lambda: LogOdds.of(self.source.values))
+        return (
+            self.raw_space if self.numeric else self.memo("log-odds", lambda: LogOdds.of(self.source.values))
+        )
 
     @cached_property
     def goal(self) -> Array:
@@ -126,11 +135,14 @@ class Problem:
         """The problem of one target."""
         if self.y.shape[1] == 1:
             return self
-        task = Task("regression" if self.numeric else "binary", (self.task.targets[column],), self.task.classes)
+        task = Task(
+            "regression" if self.numeric else "binary", (self.task.targets[column],), self.task.classes
+        )
         y, truth = self.y[:, column : column + 1], self.truth[:, column : column + 1]
         source = self.source.target(column)
         return self.memo(
-            ("target", column), lambda: replace(self, source=source, task=task, y=y, truth=truth, among_labels=True, memo=Memo())
+            ("target", column),
+            lambda: replace(self, source=source, task=task, y=y, truth=truth, among_labels=True, memo=Memo()),
         )
 
     def rows(self, folds: Sequence[int] | None = None) -> "Rows":
@@ -143,11 +155,26 @@ class Problem:
         """The folds that get held-out predictions. By time, the first has nothing before it."""
         return range(int(self.by_time), len(self.edges) - 1)
 
+    def scored(self) -> "Rows":
+        return self.memo("scored", lambda: self.rows(self.scored_folds))
+
+    def by_fold(self, values: Array) -> list[Array]:
+        """Values for the scored rows, split into their folds."""
+        edges = self.edges[self.scored_folds[0] :]
+        return np.split(values, edges[1:-1] - edges[0])
+
+    def sample_values(self, most: int) -> Array:
+        """The models' predictions for a sample of the rows, as a float64 copy."""
+        assert self.source.order is not None
+        return self.source.values[:, self.rows().sample(most).of(self.source.order)].astype(float, order="C")
+
     def training(self, held_out: int | None) -> "Rows":
         """The rows that the fit for a held-out fold may see; with None, all rows."""
         if held_out is None:
             return self.rows()
-        return self.rows([k for k in range(held_out if self.by_time else len(self.edges) - 1) if k != held_out])
+        return self.rows(
+            [k for k in range(held_out if self.by_time else len(self.edges) - 1) if k != held_out]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,29 +222,45 @@ class Rows:
         if sample is self:
             return values
         starts = np.cumsum([0] + [span.stop - span.start for span in self.spans[:-1]])
-        return np.concatenate([values[at : at + s.stop - s.start] for at, s in zip(starts, sample.spans, strict=True)])
+        return np.concatenate(
+            [values[at : at + s.stop - s.start] for at, s in zip(starts, sample.spans, strict=True)]
+        )
 
     def target(self, column: int) -> "Rows":
         problem = self.problem.target(column)
-        return self if problem is self.problem else self.memo(("target", column), lambda: Rows(problem, self.spans))
+        return (
+            self
+            if problem is self.problem
+            else self.memo(("target", column), lambda: Rows(problem, self.spans))
+        )
 
 
 def _folds(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
     assert pool.y is not None
     given = pool.folds
-    if isinstance(given, np.ndarray) and given.any() and pool.time is None and not _splits(given, pool.groups):
+    if (
+        isinstance(given, np.ndarray)
+        and given.any()
+        and pool.time is None
+        and not _splits(given, pool.groups)
+    ):
         count = int(given.max()) + 1
         if count <= _MOST_FOLDS:
             return given, f"the models' own {count} folds"
         return given % 10, f"the models' own {count} folds, merged into 10"
     count = given if isinstance(given, int) else DEFAULT_FOLDS
     if count > _MOST_FOLDS:
-        raise KblendError(f"--folds is {count}. Give at most {_MOST_FOLDS}: more take longer and tell no more.")
+        raise KblendError(
+            f"--folds is {count}. Give at most {_MOST_FOLDS}: more take longer and tell no more."
+        )
     folds = draw_folds(len(pool.y), count, seed=seed, strata=strata, groups=pool.groups, time=pool.time)
     count = int(folds.max()) + 1
     if pool.time is not None:
         return folds, f"{count} blocks of time, each predicted from the earlier ones"
-    return folds, f"{count} {'grouped' if pool.groups is not None else 'random' if strata is None else 'stratified'} folds"
+    return (
+        folds,
+        f"{count} {'grouped' if pool.groups is not None else 'random' if strata is None else 'stratified'} folds",
+    )
 
 
 def _splits(folds: Array, groups: Array | None) -> bool:

@@ -9,7 +9,9 @@ Advance = Callable[..., None]
 
 @contextmanager
 def progress(description: str, total: int | None) -> Iterator[Advance]:
-    """Yield `advance(note="")`, which counts one step. Work that ends within a second shows no bar."""
+    """Yield `advance(note)`, which counts one step; `note` is text, or a function that is called only if it shows.
+
+    Work that ends within a second shows no bar."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda note="": None
         return
@@ -17,8 +19,8 @@ def progress(description: str, total: int | None) -> Iterator[Advance]:
 
     with tqdm(desc=description, total=total, delay=1, leave=False, ncols=80) as bar:
 
-        def advance(note: str = "") -> None:
-            bar.set_postfix_str(note, refresh=False)
+        def advance(note: str | Callable[[], str] = "") -> None:
+            bar.set_postfix_str(note if isinstance(note, str) else note(), refresh=False)
             bar.update()
 
         yield advance

@@ -1,15 +1,16 @@
 """Fitted parts as JSON. Loading builds only the registered dataclasses and runs none of the file's content."""
 
 import base64
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
 from kblend.errors import KblendError
+from kblend.task import Task
 
 Part = TypeVar("Part")
-_PARTS: dict[str, Any] = {}
+_PARTS: dict[str, Any] = {"Task": Task}
 _READABLE_SIZE = 2000
 
 
@@ -39,6 +40,14 @@ def encode(value: Any) -> Any:
             "It still predicts and writes; use a built-in meta-model for a blend that can be replayed."
         )
     return {"part": type(value).__name__} | {f.name: encode(getattr(value, f.name)) for f in fields(value)}
+
+
+def can_save(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(can_save(item) for item in value)
+    if not is_dataclass(value):
+        return True
+    return type(value).__name__ in _PARTS and all(can_save(getattr(value, f.name)) for f in fields(value))
 
 
 def decode(value: Any) -> Any:

@@ -23,7 +23,9 @@ class Piece:
     offset: Array | None = None  # (rows, columns) scores to start from
 
     def scores(self, theta: Array) -> Array:
-        z = weighted_sum(theta[: len(self.inputs)], self.inputs) + theta[len(self.inputs) :].astype(np.float32)
+        z = weighted_sum(theta[: len(self.inputs)], self.inputs) + theta[len(self.inputs) :].astype(
+            np.float32
+        )
         return z if self.offset is None else z + self.offset
 
     def head(self, rows: int) -> "Piece":
@@ -70,7 +72,9 @@ class Objective:
             hessian[m:, :m] += cross.T
             hessian[m:, m:] += np.diag(np.square(roots).sum(0))
             if isinstance(self.loss, Softmax):
-                means = np.vstack([np.einsum("mrc,rc->mr", piece.inputs, curvature), curvature.T]) * np.sqrt(weights.T)
+                means = np.vstack([np.einsum("mrc,rc->mr", piece.inputs, curvature), curvature.T]) * np.sqrt(
+                    weights.T
+                )
                 hessian -= means @ means.T
         return hessian
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -28,3 +29,9 @@ class Task:
     kind: Kind
     targets: tuple[str, ...] = ("target",)
     classes: tuple[Label, ...] = ()
+
+    def labels_at(self, positions: Array) -> Array:
+        """The classes at these positions. A position of -1, which pads a short list, gives None."""
+        classes = [*self.classes, *([None] if (positions < 0).any() else [])]
+        mixed = len({isinstance(label, str) for label in classes}) > 1
+        return np.array(classes, object if mixed else None)[positions.astype(np.intp)]

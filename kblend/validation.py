@@ -9,7 +9,7 @@ import numpy as np
 from kblend import decisions
 from kblend.choice import picked, shares
 from kblend.decisions import Effort, Rule
-from kblend.methods.base import Candidate, Fitted, JointCandidate, Mixture, Plan, predictions
+from kblend.methods.base import Candidate, Decided, Fitted, JointCandidate, Mixture, Plan, predictions
 from kblend.parallel import lanes, run
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
@@ -63,7 +63,9 @@ def validate(problem: Problem, plan: Plan, deadline: float | None = None) -> Out
         else:
             mixed = _mixed(tried, _shares(problem, fold, tried))
             scores.append(mixed[held].copy())
-            submitted.append(decisions.fit_rule(seen, seen.of(mixed), plan.decisions, calibrated).apply(mixed[held]))
+            submitted.append(
+                decisions.fit_rule(seen, seen.of(mixed), plan.decisions, calibrated).apply(mixed[held])
+            )
     if plan.choice == "pick":
         final = np.eye(len(tried))[picked(problem, None, [candidate.submitted for candidate in tried])]
         rule = tried[final.argmax()].rule
@@ -96,7 +98,9 @@ def cross_fit(problem: Problem, plan: Plan, deadline: float | None = None) -> li
         if deadline is None or not finished or time.monotonic() < deadline:
             fits = candidate.fit_all(problem, held_out, deadline)
             pairs = zip(held_out, fits, strict=True)
-            finished.append((candidate, [_held_out(problem.training(k), k, [fit], effort)[0] for k, fit in pairs]))
+            finished.append(
+                (candidate, [_held_out(problem.training(k), k, [fit], effort)[0] for k, fit in pairs])
+            )
     # By time, the first block has no held-out scores. The simplest fit stands in for all, so it favours none.
     head = predictions([finished[0][1][1].fitted], problem.rows([0])) if problem.by_time else []
     return [_tried(problem, plan, candidate, fits, head) for candidate, fits in finished]
@@ -109,12 +113,16 @@ def cross_fit_rule(problem: Problem, scores: Array, effort: Effort, calibrated: 
 
     def of_fold(fold: int) -> Array:
         seen = problem.training(fold)
-        return decisions.fit_rule(seen, seen.of(scores), effort, calibrated).apply(problem.rows([fold]).of(scores))
+        return decisions.fit_rule(seen, seen.of(scores), effort, calibrated).apply(
+            problem.rows([fold]).of(scores)
+        )
 
     return np.vstack([of_fold(fold) for fold in problem.scored_folds])
 
 
-def _fit_fold(problem: Problem, job: tuple[int | None, list[Candidate], Effort | None, float | None]) -> list[_FoldFit]:
+def _fit_fold(
+    problem: Problem, job: tuple[int | None, list[Candidate], Effort | None, float | None]
+) -> list[_FoldFit]:
     fold, candidates, effort, budget = job
     rows, started = problem.training(fold), time.monotonic()
     fits: list[Fitted] = []
@@ -128,14 +136,16 @@ def _fit_fold(problem: Problem, job: tuple[int | None, list[Candidate], Effort |
 
 
 def _held_out(rows: Rows, fold: int | None, fits: list[Fitted], effort: Effort | None) -> list[_FoldFit]:
-    problem = rows.problem
-    scores = [None] * len(fits) if fold is None else predictions(fits, problem.rows([fold]))
     rules = [None if effort is None else rule_on_fitted(rows, fitted, effort) for fitted in fits]
+    fits = [fitted.fitted if isinstance(fitted, Decided) else fitted for fitted in fits]
+    scores = [None] * len(fits) if fold is None else predictions(fits, rows.problem.rows([fold]))
     return [_FoldFit(*each) for each in zip(fits, rules, scores, strict=True)]
 
 
 def rule_on_fitted(rows: Rows, fitted: Fitted, effort: Effort) -> Rule:
     """The decision rule for a fit, from its scores on the rows that it was fitted to."""
+    if isinstance(fitted, Decided):
+        return fitted.rule
     if not decisions.is_fitted(rows.problem, effort, fitted.calibrated):
         return decisions.plain_rule(rows.problem)
     sample = decisions.sample_for_rule(rows)
@@ -143,14 +153,20 @@ def rule_on_fitted(rows: Rows, fitted: Fitted, effort: Effort) -> Rule:
 
 
 def _tried(
-    problem: Problem, plan: Plan, candidate: Candidate | JointCandidate, fits: Sequence[_FoldFit], head: list[Array]
+    problem: Problem,
+    plan: Plan,
+    candidate: Candidate | JointCandidate,
+    fits: Sequence[_FoldFit],
+    head: list[Array],
 ) -> Tried:
     final, *folds = fits
     scores = np.vstack(head + [fold.scores for fold in folds if fold.scores is not None])
     if final.rule is None:
         submitted = cross_fit_rule(problem, scores, "needed", final.fitted.calibrated)
     else:
-        submitted = np.vstack([f.rule.apply(f.scores) for f in folds if f.rule is not None and f.scores is not None])
+        submitted = np.vstack(
+            [f.rule.apply(f.scores) for f in folds if f.rule is not None and f.scores is not None]
+        )
     return Tried(candidate.name, candidate.prior, final.fitted, final.rule, scores, submitted)
 
 

@@ -63,5 +63,7 @@ def _for_one_target(rows: Rows, scores: Array, calibrated: bool) -> Rule:
     if problem.metric.takes == "labels":
         if problem.numeric:
             return labels.tuned_cuts(rows, scores, Cuts(midpoints(problem.scorer.grades)))
-        return (labels.class_multipliers if problem.scorer.multiclass else labels.threshold)(rows, scores, calibrated)
+        return (labels.class_multipliers if problem.scorer.multiclass else labels.threshold)(
+            rows, scores, calibrated
+        )
     return (numbers.helpful_bounds if problem.numeric else numbers.helpful_calibration)(rows, scores, plain)

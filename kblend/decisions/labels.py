@@ -31,7 +31,9 @@ def threshold(rows: Rows, scores: Array, calibrated: bool) -> Rule:
     starts = run_starts(ordered)
     # Cut k calls the rows before starts[k] negative; the last cut calls every row so.
     negative = np.append(0, np.add.reduceat(weights[order], starts).cumsum())
-    missed = np.append(0, np.add.reduceat((weights * _soft_labels(rows, scores, calibrated)[:, 0])[order], starts).cumsum())
+    missed = np.append(
+        0, np.add.reduceat((weights * _soft_labels(rows, scores, calibrated)[:, 0])[order], starts).cumsum()
+    )
     hits = np.array([negative - missed, missed[-1] - missed]).T
     predicted = np.array([negative, negative[-1] - negative]).T
     actual = np.array([[negative[-1] - missed[-1], missed[-1]]])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kblend.decisions.rules import Bounds, Calibration, Rule, log_odds
-from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.problem import Rows
+from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.task import Array
 from kblend.uncertainty import beats
 
@@ -13,7 +13,9 @@ _ROWS_FOR_EACH_VALUE = 5  # snapping needs values that recur
 
 def calibration(rows: Rows, scores: Array) -> Calibration:
     problem = rows.problem
-    piece = Piece(log_odds(scores)[None].astype(np.float32), rows.of(problem.goal), rows.of(problem.loss_weights))
+    piece = Piece(
+        log_odds(scores)[None].astype(np.float32), rows.of(problem.goal), rows.of(problem.loss_weights)
+    )
     identity = np.eye(scores.shape[1] + 1)
     theta = minimise(Objective([piece], problem.loss), Prior(identity[0], 3 * identity), identity[0])
     return Calibration(float(theta[0]), theta[1:])

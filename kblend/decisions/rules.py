@@ -63,7 +63,11 @@ class Cuts(Rule):
     def apply(self, scores: Array) -> Array:
         if self.grades is not None:
             return np.argsort(self.grades)[np.searchsorted(self.points, scores @ self.grades[:, None])]
-        return np.searchsorted(self.points, scores) if len(self.points) > 1 else (scores > self.points).astype(np.intp)
+        return (
+            np.searchsorted(self.points, scores)
+            if len(self.points) > 1
+            else (scores > self.points).astype(np.intp)
+        )
 
     def describe(self) -> str:
         kind = "threshold" if len(self.points) == 1 else "cut-points"
@@ -85,7 +89,9 @@ class Likeliest(Rule):
 
     def describe(self) -> str:
         if np.ptp(self.multipliers):
-            return f"the likeliest class after multiplying by {some((f'{m:.3g}' for m in self.multipliers), 8)}"
+            return (
+                f"the likeliest class after multiplying by {some((f'{m:.3g}' for m in self.multipliers), 8)}"
+            )
         return "the likeliest class" if self.top == 1 else f"the {self.top} likeliest classes"
 
 

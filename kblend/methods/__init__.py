@@ -26,6 +26,7 @@ FITTED = {
     "weights": "linear:weights_plan",
     "greedy": "selection:greedy_plan",
     "hill": "selection:hill_plan",
+    "optuna": "search:search_plan",
     "stack": "stacking:stack_plan",
 }
 METHODS = (*FITTED, *FUSERS)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from kblend.batches import Batch
-from kblend.decisions import Effort
+from kblend.decisions import Effort, Rule
 from kblend.problem import Problem, Rows
 from kblend.saved import part
 from kblend.task import Array
@@ -18,6 +18,7 @@ class Fitted:
 
     calibrated = False  # its probabilities were fitted by log loss
     linear = True  # `model_weights` tells the whole story
+    uses_features = False
 
     def predict(self, batch: Batch) -> Array:
         """(rows, columns) probabilities or numbers, as float64."""
@@ -26,6 +27,14 @@ class Fitted:
     def model_weights(self) -> Array | None:
         """(models, targets) weights, or (models, 1) if the targets share them; None if it has none."""
         return None
+
+    def uses(self, models: int) -> Array:
+        """For each model, whether its predictions change the result."""
+        weights = self.model_weights()
+        return np.asarray(weights.any(1)) if self.linear and weights is not None else np.ones(models, bool)
+
+    def check(self, values: Array, names: tuple[str, ...]) -> None:
+        """Refuse values for which the blend is undefined."""
 
     def describe(self) -> str:
         raise NotImplementedError
@@ -65,13 +74,13 @@ class Plan:
     # from held-out scores, because a flexible model looks too sure on the rows that it was fitted to.
     choice: Literal["pick", "mix"] = "pick"
     decisions: Effort = "helpful"
-    notes: tuple[str, ...] = ()
+    notes: Callable[[Array], Sequence[str]] = (
+        lambda shares: ()
+    )  # remarks on the candidates' shares in the result
+    study: Callable[[], Any] = lambda: None  # the Optuna study, once the candidates are fitted
 
 
-@part
-class PerTarget(Fitted):
-    """A blend of its own for each target."""
-
+class Composite(Fitted):
     parts: tuple[Fitted, ...]
 
     @property
@@ -81,6 +90,21 @@ class PerTarget(Fitted):
     @property
     def linear(self) -> bool:  # type: ignore[override]
         return all(fitted.linear for fitted in self.parts)
+
+    @property
+    def uses_features(self) -> bool:  # type: ignore[override]
+        return any(fitted.uses_features for fitted in self.parts)
+
+    def check(self, values: Array, names: tuple[str, ...]) -> None:
+        for fitted in self.parts:
+            fitted.check(values, names)
+
+
+@part
+class PerTarget(Composite):
+    """A blend of its own for each target."""
+
+    parts: tuple[Fitted, ...]
 
     def predict(self, batch: Batch) -> Array:
         return np.hstack([fitted.predict(batch.target(column)) for column, fitted in enumerate(self.parts)])
@@ -100,27 +124,32 @@ class EachTarget:
     fit: Fit
 
     def __call__(self, rows: Rows) -> Fitted:
-        parts = tuple(self.fit(rows.target(column)) for column in range(rows.problem.y.shape[1]))
-        return parts[0] if len(parts) == 1 else PerTarget(parts)
+        return for_targets([self.fit(rows.target(column)) for column in range(rows.problem.y.shape[1])])
+
+
+def for_targets(parts: Sequence[Fitted]) -> Fitted:
+    return parts[0] if len(parts) == 1 else PerTarget(tuple(parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Decided(Fitted):
+    """A fit that brings its own decision rule. Cross-fitting takes it apart, so it is never saved."""
+
+    fitted: Fitted
+    rule: Rule
 
 
 @part
-class Mixture(Fitted):
+class Mixture(Composite):
     """A weighted mean of fitted blends."""
 
     parts: tuple[Fitted, ...]
     shares: Array
 
-    @property
-    def calibrated(self) -> bool:  # type: ignore[override]
-        return all(fitted.calibrated for fitted in self.parts)
-
-    @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return all(fitted.linear for fitted in self.parts)
-
     def predict(self, batch: Batch) -> Array:
-        return np.sum([s * fitted.predict(batch) for s, fitted in zip(self.shares, self.parts, strict=True)], 0)
+        return np.sum(
+            [s * fitted.predict(batch) for s, fitted in zip(self.shares, self.parts, strict=True)], 0
+        )
 
     def model_weights(self) -> Array | None:
         pairs = zip(self.shares, self.parts, strict=True)

@@ -5,10 +5,10 @@ import numpy as np
 from kblend.batches import Batch, weighted_sum
 from kblend.methods.base import Fitted
 from kblend.methods.linear import Linear, ridge_stack, scaled_loss
-from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.metrics.losses import Logistic, class_sums, logit, sigmoid, softmax
 from kblend.problem import Rows
 from kblend.saved import part
+from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.task import Array
 
 BASE_STRENGTH = 30.0
@@ -33,7 +33,9 @@ class Contrasts:
 
         def fit() -> Contrasts:
             base, sample = ridge_stack(rows, BASE_STRENGTH), rows.sample(5000).batches()
-            gaps = np.hstack([(b.inputs(base.space) - base.scores(b)).reshape(len(base.weights), -1) for b in sample])
+            gaps = np.hstack(
+                [(b.inputs(base.space) - base.scores(b)).reshape(len(base.weights), -1) for b in sample]
+            )
             spreads = gaps.std(1) + 1e-6 if equalised else np.ones(len(gaps))
             directions = np.diag(1 / spreads)
             count = max(2, min(_MOST_CONTRASTS, 200 // rows.problem.columns))
@@ -54,7 +56,10 @@ class Contrasts:
         def compute() -> Array:
             inputs = batch.inputs(self.base.space)
             stack = self.base.scores(batch).astype(inputs.dtype)
-            return weighted_sum(self.directions, inputs) - self.directions.sum(1, dtype=inputs.dtype)[:, None, None] * stack
+            return (
+                weighted_sum(self.directions, inputs)
+                - self.directions.sum(1, dtype=inputs.dtype)[:, None, None] * stack
+            )
 
         return batch.memo(self, compute)
 
@@ -65,7 +70,11 @@ class Contrasts:
     def table(self, batch: Batch) -> Array:
         """Everything as (inputs, rows): the scores, then the contrasts, then the features."""
         gaps = self.gaps(batch)
-        blocks = self.base.scores(batch).T, gaps.transpose(0, 2, 1).reshape(-1, len(batch)), self.features(batch)
+        blocks = (
+            self.base.scores(batch).T,
+            gaps.transpose(0, 2, 1).reshape(-1, len(batch)),
+            self.features(batch),
+        )
         return np.concatenate(blocks, dtype=gaps.dtype)
 
 
@@ -113,7 +122,9 @@ class Gates(Basis):
         discord = np.tanh(np.log(np.sqrt(np.square(gaps).mean(0)) / self.usual_gap + 0.1) * 1.5)
         features = self.contrasts.features(batch)[:, :, None].astype(gaps.dtype)
         factors = [*tents, discord]
-        inputs = np.empty((len(factors) * len(gaps) + 2 * len(tents) + 3 * len(features), *scores.shape), gaps.dtype)
+        inputs = np.empty(
+            (len(factors) * len(gaps) + 2 * len(tents) + 3 * len(features), *scores.shape), gaps.dtype
+        )
         for at, factor in enumerate(factors):
             np.multiply(gaps, factor, out=inputs[at * len(gaps) : (at + 1) * len(gaps)])
         by_feature = [features * gaps[-1], features * gaps[len(gaps) - 2], features * self.unit + 0 * scores]
@@ -189,6 +200,10 @@ class Corrected(Fitted):
     calibrated = True
     linear = False
 
+    @property
+    def uses_features(self) -> bool:  # type: ignore[override]
+        return bool(self.basis.contrasts.feature_centres.size)
+
     def predict(self, batch: Batch) -> Array:
         base, inputs = self.basis.contrasts.base, batch.memo(self.basis, lambda: self.basis.expand(batch))
         scores, change = base.scores(batch), weighted_sum(self.coefficients, inputs)
@@ -240,12 +255,19 @@ def _corrected(rows: Rows, basis: Basis, strength: float, relative: bool = False
 def _objectives(rows: Rows, basis: Basis) -> list[Objective]:
     problem, base = rows.problem, basis.contrasts.base
     pieces = [
-        Piece(basis.expand(b), problem.goal[b.rows], problem.loss_weights[b.rows], base.scores(b).astype(np.float32))
+        Piece(
+            basis.expand(b),
+            problem.goal[b.rows],
+            problem.loss_weights[b.rows],
+            base.scores(b).astype(np.float32),
+        )
         for b in rows.sample(MOST_ROWS // problem.columns if basis.shared else MOST_ROWS).batches()
     ]
     if basis.shared or not problem.scorer.multiclass:
         return [Objective(pieces, scaled_loss(rows, base))]
-    offsets = [logit(base.output.back(np.asarray(piece.offset, float))).astype(np.float32) for piece in pieces]
+    offsets = [
+        logit(base.output.back(np.asarray(piece.offset, float))).astype(np.float32) for piece in pieces
+    ]
     return [
         Objective(
             [

@@ -21,6 +21,7 @@ class Estimated(Fitted):
     space: Space
     output: Space | None  # set for a numeric target
     columns: int
+    uses_features: bool
 
     linear = False
 
@@ -53,7 +54,9 @@ def estimated(rows: Rows, estimator: Any, space: Space) -> Estimated:
     table, y = np.vstack([_table(space, batch) for batch in rows.batches()]), rows.of(problem.y)
     try:
         model = clone(estimator)
-        seeds = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
+        seeds = [
+            key for key, value in model.get_params().items() if key.endswith("random_state") and value is None
+        ]
         model.set_params(**dict.fromkeys(seeds, problem.seed))
         if is_classifier(model):
             if problem.numeric:
@@ -66,8 +69,16 @@ def estimated(rows: Rows, estimator: Any, space: Space) -> Estimated:
         weights = rows.of(problem.loss_weights)[:, 0]
         model.fit(table, goal, **({"sample_weight": weights} if np.ptp(weights) else {}))
     except (TypeError, ValueError) as error:
-        raise KblendError(f"The meta-model {name} could not be fitted: {error}. Change it, or its parameters.") from error
-    return Estimated(model, space, problem.space if problem.numeric else None, problem.columns)
+        raise KblendError(
+            f"The meta-model {name} could not be fitted: {error}. Change it, or its parameters."
+        ) from error
+    return Estimated(
+        model,
+        space,
+        problem.space if problem.numeric else None,
+        problem.columns,
+        problem.source.features is not None,
+    )
 
 
 def _table(space: Space, batch: Batch) -> Array:

@@ -45,12 +45,20 @@ def fusion(
     weights = _shares(weights, names, method)
     if task.kind == "lists":
         if method not in ("rank", "vote"):
-            raise KblendError(f"The files hold top-K lists, which have no {method}. Drop --method to fuse by position.")
-        return Fusion("rank", ByPosition(weights, metric.top if metric and metric.top else values.shape[2]), task)
+            raise KblendError(
+                f"The files hold top-K lists, which have no {method}. Drop --method to fuse by position."
+            )
+        return Fusion(
+            "rank", ByPosition(weights, metric.top if metric and metric.top else values.shape[2]), task
+        )
     if method in VOTES:
-        return _vote(method, values, names, task, weights, seed, **({} if batch else {"ties": "first"}) | options)
+        return _vote(
+            method, values, names, task, weights, seed, **({} if batch else {"ties": "first"}) | options
+        )
     if task.kind == "labels":
-        raise KblendError(f"The files hold labels ({some(task.classes, 3)}), which have no {method}. Use --method vote.")
+        raise KblendError(
+            f"The files hold labels ({some(task.classes, 3)}), which have no {method}. Use --method vote."
+        )
     if method == "rank" and metric and metric.takes in ("numbers", "probabilities") and not metric.order_only:
         raise KblendError(f"Ranks lose the scale that {metric.name} measures. Use --method mean or log.")
     power = float(options.get("power", 2.0))
@@ -91,9 +99,13 @@ def fuse(
         raise KblendError(f"fuse needs arrays of one shape, with rows, but got {some(shapes) or 'none'}.")
     indexes = [p.index for p in predictions if hasattr(getattr(p, "index", None), "equals")]
     if any(not index.equals(indexes[0]) for index in indexes):
-        raise KblendError("The pandas indexes differ, and fuse goes by position. Use kblend.Pool, which aligns them.")
+        raise KblendError(
+            "The pandas indexes differ, and fuse goes by position. Use kblend.Pool, which aligns them."
+        )
     stacked = np.stack(arrays).reshape(len(arrays), len(arrays[0]), -1)
-    if stacked.dtype.kind in "OUS" and np.any((stacked != stacked) | np.equal(stacked.astype(object), np.array(None))):
+    if stacked.dtype.kind in "OUS" and np.any(
+        (stacked != stacked) | np.equal(stacked.astype(object), np.array(None))
+    ):
         raise KblendError("The predictions hold missing labels. Fill them, or drop those rows.")
     task, values = Task("scores"), stacked
     if stacked.dtype.kind in "OUS" or (stacked.dtype.kind == "b" and method in VOTES):
@@ -108,8 +120,7 @@ def fuse(
     ready = fusion(method, values.astype(float), names, task, given, None, seed, **options)
     fused = np.vstack([ready.fitted.predict(batch) for batch in Source(values.astype(float)).batches()])
     if task.kind == "labels":
-        mixed = len({type(label) for label in ready.task.classes}) > 1
-        fused = np.array(ready.task.classes, object if mixed else None)[fused.astype(np.intp)]
+        fused = ready.task.labels_at(fused)
     elif method in VOTES and stacked.dtype.kind in "iu" and not (fused % 1).any():
         fused = fused.astype(np.int64)
     return fused.reshape(arrays[0].shape)
@@ -119,8 +130,12 @@ def check_options(method: str, given: dict[str, Any], accepted: Sequence[str]) -
     """Refuse an option that the method would ignore."""
     for name in given:
         if name not in accepted:
-            takes = ", ".join("--" + option.replace("_", "-") for option in accepted) or "no options of its own"
-            raise KblendError(f"--{name.replace('_', '-')} means nothing to the {method} method, which takes {takes}.")
+            takes = (
+                ", ".join("--" + option.replace("_", "-") for option in accepted) or "no options of its own"
+            )
+            raise KblendError(
+                f"--{name.replace('_', '-')} means nothing to the {method} method, which takes {takes}."
+            )
 
 
 def _shares(weights: Array | None, names: tuple[str, ...], method: str) -> Array:
@@ -153,7 +168,11 @@ def _obvious_method(values: Array, names: tuple[str, ...], task: Task, metric: M
     within = np.array([model.min() >= 0 and model.max() <= 1 for model in values])
     beyond = np.array([model.min() < -0.5 or model.max() > 1.5 for model in values])
     if sizes.max() > 3 * sizes.min() or (within.any() and beyond.any()):
-        low, high = (within.argmax(), beyond.argmax()) if within.any() and beyond.any() else (sizes.argmin(), sizes.argmax())
+        low, high = (
+            (within.argmax(), beyond.argmax())
+            if within.any() and beyond.any()
+            else (sizes.argmin(), sizes.argmax())
+        )
         spans = (f"{names[m]} runs from {values[m].min():.4g} to {values[m].max():.4g}" for m in (low, high))
         raise KblendError(
             f"The files are on different scales: {' and '.join(spans)}. "
@@ -196,7 +215,9 @@ def _rejection_code(label: Label, task: Task) -> tuple[float, Task]:
         try:
             return float(np.asarray_chkfinite(float(label))), task
         except ValueError:
-            raise KblendError(f"--reject is {label!r}, but the labels are numbers. Give a number, such as -1.") from None
+            raise KblendError(
+                f"--reject is {label!r}, but the labels are numbers. Give a number, such as -1."
+            ) from None
     spellings = [str(known) for known in task.classes]
     if str(label) in spellings:
         return spellings.index(str(label)), task

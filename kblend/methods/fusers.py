@@ -19,6 +19,7 @@ from kblend.task import Array
 Meaning = Literal["numbers", "probabilities", "classes"]  # "classes": each row's probabilities sum to 1
 _EXPONENTS = {"mean": 1.0, "geometric": 0.0, "harmonic": -1.0}
 _MEDIAN_ROWS = 4096
+_MOST_KEPT_RANKS = 40
 
 
 @part
@@ -30,7 +31,18 @@ class Average(Fitted):
     quantiles: Quantiles | None = None  # in place of ranks within the batch
 
     def predict(self, batch: Batch) -> Array:
-        return batch.source.whole(self, self.fuse)[batch.rows]
+        source = batch.source
+        if self.kind != "rank" or source.order is None or np.count_nonzero(self.weights) > _MOST_KEPT_RANKS:
+            return source.whole(self, self.fuse)[batch.rows]
+
+        def ranks(model: int) -> Array:  # kept, since a search tries many weights on the same ranks
+            return source.memo(
+                ("ranks", model), lambda: source.ordered(self._ranks(source.values[model], model))
+            )
+
+        return np.sum(
+            [self.weights[at] * ranks(int(at))[batch.rows] for at in np.flatnonzero(self.weights)], 0
+        )
 
     def model_weights(self) -> Array:
         return self.weights[:, None]
@@ -39,7 +51,13 @@ class Average(Fitted):
         if np.count_nonzero(self.weights) == 1 and self.kind == "mean":
             return "one model alone"
         power = f"power-{self.power:.3g} mean"
-        names = {"mean": "mean", "median": "median", "rank": "mean of ranks", "log": "log fusion", "power": power}
+        names = {
+            "mean": "mean",
+            "median": "median",
+            "rank": "mean of ranks",
+            "log": "log fusion",
+            "power": power,
+        }
         return f"the {'weighted ' if np.ptp(self.weights) else ''}{names.get(self.kind, self.kind + ' mean')}"
 
     def fuse(self, values: Array) -> Array:
@@ -97,7 +115,9 @@ class Average(Fitted):
         if exponent == 0:
             return np.exp(self._sum(lambda model: np.log(values[model], dtype=float)))
         # In units of each cell's largest (or smallest) value, so that no power overflows.
-        extreme = reduce(np.maximum if exponent > 0 else np.minimum, (values[m] for m in self.weights.nonzero()[0]))
+        extreme = reduce(
+            np.maximum if exponent > 0 else np.minimum, (values[m] for m in self.weights.nonzero()[0])
+        )
         unit = np.where(extreme > 0, extreme, 1).astype(float)
         with np.errstate(divide="ignore"):
             return unit * self._sum(lambda model: (values[model] / unit) ** exponent) ** (1 / exponent)
@@ -113,7 +133,9 @@ class Average(Fitted):
         used = np.flatnonzero(self.weights)
 
         def of_rows(start: int) -> Array:
-            cells = np.ascontiguousarray(np.moveaxis(values[used, start : start + _MEDIAN_ROWS], 0, -1), float)
+            cells = np.ascontiguousarray(
+                np.moveaxis(values[used, start : start + _MEDIAN_ROWS], 0, -1), float
+            )
             if not np.ptp(self.weights[used]):
                 cells.sort()
                 return (cells[..., (len(used) - 1) // 2] + cells[..., len(used) // 2]) / 2

@@ -6,10 +6,10 @@ import numpy as np
 
 from kblend.batches import Batch, weighted_sum
 from kblend.methods.base import Candidate, EachTarget, Fitted, Plan
-from kblend.solver import Objective, Piece, Prior, Quadratic, minimise
 from kblend.metrics.losses import Loss, Squared
 from kblend.problem import Problem, Rows
 from kblend.saved import part
+from kblend.solver import Objective, Piece, Prior, Quadratic, minimise
 from kblend.spaces import LogOdds, Space
 from kblend.task import Array
 
@@ -75,7 +75,9 @@ def best_average(rows: Rows, negative: bool = False) -> Linear:
 def _best_average(rows: Rows, negative: bool) -> Linear:
     problem, m = rows.problem, rows.problem.models
     space, equal = problem.space, np.append(np.full(m, 1 / m), np.zeros(problem.columns))
-    prior = Prior(equal, _ridge(problem, _TIE_BREAK_RIDGE), non_negative=not negative, average=problem.numeric)
+    prior = Prior(
+        equal, _ridge(problem, _TIE_BREAK_RIDGE), non_negative=not negative, average=problem.numeric
+    )
     if problem.numeric:
         prior = replace(prior, ridge=_TIE_BREAK_RIDGE * np.eye(m + 1))
         theta = minimise(objective(rows, space, Squared()), prior, equal)

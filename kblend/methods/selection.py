@@ -82,7 +82,12 @@ class Mixer:
 
     def _exact(self, rows: Rows, weights: Array, models: Array, steps: Array) -> Array:
         used = np.flatnonzero(weights)
-        mean = np.concatenate([weighted_sum(weights[used], self.inputs[used, s]) if len(used) else self.inputs[0, s] for s in rows.spans])
+        mean = np.concatenate(
+            [
+                weighted_sum(weights[used], self.inputs[used, s]) if len(used) else self.inputs[0, s]
+                for s in rows.spans
+            ]
+        )
         merits = np.empty(len(models))
         for at, (model, step) in enumerate(zip(models, steps, strict=True)):
             moved = rows.of(self.inputs[model]) - mean
@@ -101,7 +106,11 @@ class SquaredMixer(Mixer):
 
     def merits(self, weights: Array, models: Array, steps: Array) -> Array:
         cross, stay = self.errors @ weights, 1 - steps
-        return -(stay**2 * (weights @ cross) + 2 * stay * steps * cross[models] + steps**2 * self.errors[models, models])
+        return -(
+            stay**2 * (weights @ cross)
+            + 2 * stay * steps * cross[models]
+            + steps**2 * self.errors[models, models]
+        )
 
 
 def _mixer(rows: Rows) -> Mixer:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from kblend.errors import KblendError, unknown
+from kblend.methods import planner
 from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, Plan
 from kblend.methods.corrections import BASE_STRENGTH, gated, kernel, with_features
 from kblend.methods.estimator import estimated
@@ -16,7 +17,13 @@ from kblend.spaces import Quantiles, Space, Values
 
 METAS = ("ridge", "lasso", "nonnegative", "gated", "kernel", "gbdt", "et")
 INPUTS = ("raw", "logodds", "rank")
-_SAME_AS = {"linear": "ridge", "logistic": "ridge", "trees": "gbdt", "extra_trees": "et", "probability": "raw"}
+_SAME_AS = {
+    "linear": "ridge",
+    "logistic": "ridge",
+    "trees": "gbdt",
+    "extra_trees": "et",
+    "probability": "raw",
+}
 _RIDGES = (300.0, BASE_STRENGTH, 3.0)
 _GATES = (300.0, 40.0)
 _KERNELS = (8.0, 1.0)
@@ -24,11 +31,15 @@ _LEAST_NONLINEAR_ROWS = 200
 _MOST_KERNEL_CLASSES = 30
 
 
-def stack_plan(problem: Problem, *, meta: Any = "ridge", inputs: str | None = None, residual: bool = True) -> Plan:
+def stack_plan(
+    problem: Problem, *, meta: Any = "ridge", inputs: str | None = None, residual: bool = True
+) -> Plan:
     if inputs is not None and _SAME_AS.get(inputs, inputs) not in INPUTS:
         raise unknown("kind of input", inputs, INPUTS)
     if inputs == "logodds" and problem.numeric:
-        raise KblendError("--inputs logodds needs probabilities, and the target is a number. Use raw or rank.")
+        raise KblendError(
+            "--inputs logodds needs probabilities, and the target is a number. Use raw or rank."
+        )
     if isinstance(meta, str) and (meta := _SAME_AS.get(meta, meta)) not in METAS:
         raise unknown("meta-model", meta, METAS)
     grows_trees = isinstance(meta, str) and meta in ("gbdt", "et")
@@ -39,7 +50,9 @@ def stack_plan(problem: Problem, *, meta: Any = "ridge", inputs: str | None = No
         return lambda rows, **rest: fit(rows, space=_space(rows.problem, inputs), **rest)
 
     if not isinstance(meta, str):
-        candidates = [Candidate(type(meta).__name__, EachTarget(partial(on_inputs(estimated), estimator=meta)))]
+        candidates = [
+            Candidate(type(meta).__name__, EachTarget(partial(on_inputs(estimated), estimator=meta)))
+        ]
     elif grows_trees and not residual:
         candidates = [Candidate(meta, EachTarget(partial(on_inputs(trees), boosted=meta == "gbdt")))]
     elif inputs is not None and (grows_trees or meta in ("gated", "kernel") or _has_features(problem)):
@@ -50,7 +63,9 @@ def stack_plan(problem: Problem, *, meta: Any = "ridge", inputs: str | None = No
         candidates = _path(meta, gated, _GATES) if meta == "gated" else _path(meta, kernel, _KERNELS)
     elif _has_features(problem):
         if meta != "ridge":
-            raise KblendError(f"The {meta} meta-model takes no --features. Use ridge, gated, kernel, gbdt or et.")
+            raise KblendError(
+                f"The {meta} meta-model takes no --features. Use ridge, gated, kernel, gbdt or et."
+            )
         candidates = _path("ridge + features", with_features, (1000.0, 30.0, 1.0))
     elif meta == "lasso":
         lasso = on_inputs(partial(ridge_stack, strength=0.1, non_negative=True))
@@ -72,12 +87,18 @@ def auto_plan(problem: Problem) -> Plan:
     if _has_features(problem):
         candidates += _path("ridge + features", with_features, (30.0,))
         candidates.append(Candidate("gbdt", EachTarget(partial(trees, boosted=True))))
+    if problem.loose:
+        search = planner("optuna")(problem, keep_search=True)
+        return Plan([*candidates, *search.candidates], "mix", study=search.study)
     return Plan(candidates, "mix")
 
 
 def _path(name: str, fit: Callable[..., Fitted], strengths: tuple[float, ...]) -> list[Candidate]:
     """A candidate for each strength of the penalty, firmest first."""
-    return [Candidate(f"{name} {strength:g}", EachTarget(partial(fit, strength=strength))) for strength in strengths]
+    return [
+        Candidate(f"{name} {strength:g}", EachTarget(partial(fit, strength=strength)))
+        for strength in strengths
+    ]
 
 
 def _has_features(problem: Problem) -> bool:

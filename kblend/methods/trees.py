@@ -32,10 +32,19 @@ class Forest:
     def of(cls, trees: list[tuple[Array, Array, Array, Array, Array]], depth: int) -> "Forest":
         """From each tree's leaf mask, features, thresholds, children and values."""
         roots = np.cumsum([0] + [len(tree[0]) for tree in trees[:-1]])
-        leaf, feature, threshold, children, value = (np.concatenate(column) for column in zip(*trees, strict=True))
+        leaf, feature, threshold, children, value = (
+            np.concatenate(column) for column in zip(*trees, strict=True)
+        )
         children = children + np.repeat(roots, [len(tree[0]) for tree in trees])[:, None]
         children = np.where(leaf[:, None], np.arange(len(leaf))[:, None], children)
-        return cls(roots, np.where(leaf, 0, feature).astype(np.int32), threshold, children.astype(np.int32), value, depth)
+        return cls(
+            roots,
+            np.where(leaf, 0, feature).astype(np.int32),
+            threshold,
+            children.astype(np.int32),
+            value,
+            depth,
+        )
 
     def predict(self, table: Array) -> Array:
         """(rows, outputs) for an (inputs, rows) table."""
@@ -46,7 +55,9 @@ class Forest:
         for root in self.roots:
             node = np.full(count, root)
             for _ in range(self.depth):
-                node = children.take(2 * node + (cells.take(starts.take(node) + rows) > self.threshold.take(node)))
+                node = children.take(
+                    2 * node + (cells.take(starts.take(node) + rows) > self.threshold.take(node))
+                )
             total += self.value.take(node, 0)
         return total
 
@@ -60,6 +71,10 @@ class Trees(Fitted):
     name: str
 
     linear = False
+
+    @property
+    def uses_features(self) -> bool:  # type: ignore[override]
+        return bool(self.contrasts.feature_centres.size)
 
     def predict(self, batch: Batch) -> Array:
         table, base = _table(self.contrasts, self.space, batch), self.contrasts.base
@@ -126,7 +141,13 @@ def _boosted(table: Array, goal: Array, weights: Array, quantile: float | None, 
     grown = [predictors[0].nodes for predictors in model._predictors]
     start = model._baseline_prediction.item() / len(grown)
     parts = [
-        (n["is_leaf"] > 0, n["feature_idx"], n["num_threshold"], np.c_[n["left"], n["right"]], n["value"][:, None] + start)
+        (
+            n["is_leaf"] > 0,
+            n["feature_idx"],
+            n["num_threshold"],
+            np.c_[n["left"], n["right"]],
+            n["value"][:, None] + start,
+        )
         for n in grown
     ]
     return Forest.of(parts, max(int(nodes["depth"].max()) for nodes in grown))
@@ -146,7 +167,13 @@ def _extra(table: Array, goal: Array, weights: Array, quantile: float | None, se
     model.fit(table, goal if goal.shape[1] > 1 else goal[:, 0], sample_weight=weights)
     grown = [estimator.tree_ for estimator in model.estimators_]
     parts = [
-        (t.children_left < 0, t.feature, t.threshold, np.c_[t.children_left, t.children_right], t.value[:, :, 0] / len(grown))
+        (
+            t.children_left < 0,
+            t.feature,
+            t.threshold,
+            np.c_[t.children_left, t.children_right],
+            t.value[:, :, 0] / len(grown),
+        )
         for t in grown
     ]
     return Forest.of(parts, max(tree.max_depth for tree in grown))

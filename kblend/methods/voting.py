@@ -29,21 +29,30 @@ class Vote(Fitted):
     meaning: Meaning = "numbers"  # "numbers" are labels already
 
     def predict(self, batch: Batch) -> Array:
-        return batch.source.whole(self, lambda values: self.count(values, batch.source.id_ranks)[0])[batch.rows]
+        return batch.source.whole(self, lambda values: self.count(values, batch.source.id_ranks)[0])[
+            batch.rows
+        ]
 
     def model_weights(self) -> Array:
         return self.weights[:, None]
 
+    def uses(self, models: int) -> Array:
+        return (self.weights > 0) | (np.arange(models) == self.fallback)
+
     def describe(self) -> str:
         kind = f"a {'weighted ' if np.ptp(self.weights) else ''}{'majority' if self.majority else 'plurality'} vote"
-        ties = f"broken at random with seed {self.seed}" if self.ties == "random" else "given to the first label"
+        ties = (
+            f"broken at random with seed {self.seed}" if self.ties == "random" else "given to the first label"
+        )
         return kind if self.majority else f"{kind}, with ties {ties}"
 
     def count(self, values: Array, id_ranks: Array | None = None) -> tuple[Array, int]:
         """The winners, and how many were tied or rejected. Ties follow the rows' ids, not their order."""
         _, rows, columns = values.shape
         one_of = self.meaning == "classes"
-        luck = np.random.default_rng(self.seed).random((rows, 1 if one_of else columns)) * (self.ties == "random")
+        luck = np.random.default_rng(self.seed).random((rows, 1 if one_of else columns)) * (
+            self.ties == "random"
+        )
         luck = luck if id_ranks is None else luck[id_ranks]
 
         def of_rows(start: int) -> tuple[Array, int]:
@@ -88,7 +97,9 @@ class ByPosition(Fitted):
         lists = batch.source.values[:, batch.rows].transpose(1, 0, 2).reshape(len(batch), -1).astype(np.intp)
         points = np.outer(self.weights, 1 / np.arange(1, batch.source.values.shape[2] + 1)).ravel()
         width, counted = lists.max() + 1, (lists >= 0) & (points > 0)
-        cells, which = np.unique((np.arange(len(lists))[:, None] * width + lists)[counted], return_inverse=True)
+        cells, which = np.unique(
+            (np.arange(len(lists))[:, None] * width + lists)[counted], return_inverse=True
+        )
         totals = np.bincount(which, np.broadcast_to(points, lists.shape)[counted]).round(12)
         row, label = np.divmod(cells[np.lexsort((-totals, cells // width))], width)
         place = np.arange(len(row)) - np.searchsorted(row, row)

@@ -9,9 +9,19 @@ from kblend.metrics.scorer import Scorer
 from kblend.metrics.table import METRICS, NAMES, Metric, named
 from kblend.task import Task
 
-__all__ = ["METRICS", "NAMES", "Metric", "MetricLike", "Scorer", "assumed", "check_fits", "resolve"]
+__all__ = ["METRICS", "NAMES", "Metric", "MetricLike", "Scorer", "assumed", "check_fits", "chosen", "resolve"]
 
+OF_CLASSES = ("labels", "lists", "probabilities", "ranking")
 MetricLike = str | Callable[..., Any] | Metric
+
+
+def chosen(metric: MetricLike | None, direction: str | None, takes: str | None) -> Metric | None:
+    """The metric that the user named, if any."""
+    if metric is None and (direction or takes):
+        raise KblendError(
+            "--direction and --metric-takes describe your own function. Add --metric module:function."
+        )
+    return None if metric is None else resolve(metric, direction, takes)
 
 
 def resolve(metric: MetricLike, direction: str | None = None, takes: str | None = None) -> Metric:
@@ -19,8 +29,12 @@ def resolve(metric: MetricLike, direction: str | None = None, takes: str | None 
     if callable(metric) or (isinstance(metric, str) and ":" in metric):
         return custom(metric, direction, takes)
     record = named(metric) if isinstance(metric, str) else metric
-    if takes is not None or (direction is not None and direction.startswith("max") != record.higher_is_better):
-        raise KblendError(f"--direction and --metric-takes are for your own function. Drop them for {record.name}.")
+    if takes is not None or (
+        direction is not None and direction.startswith("max") != record.higher_is_better
+    ):
+        raise KblendError(
+            f"--direction and --metric-takes are for your own function. Drop them for {record.name}."
+        )
     return record
 
 

@@ -15,7 +15,14 @@ from kblend.errors import KblendError, unknown
 from kblend.metrics.table import Metric, Takes
 from kblend.task import Array
 
-_DIRECTIONS = {"max": True, "maximize": True, "maximise": True, "min": False, "minimize": False, "minimise": False}
+_DIRECTIONS = {
+    "max": True,
+    "maximize": True,
+    "maximise": True,
+    "min": False,
+    "minimize": False,
+    "minimise": False,
+}
 _TAKES: dict[str, Takes] = {"scores": "scores", "labels": "labels"}
 
 
@@ -49,7 +56,9 @@ def custom(function: str | Callable[..., Any], direction: str | None, takes: str
     if takes is not None and takes not in _TAKES:
         raise unknown("metric input", takes, _TAKES)
     formula = UserFormula(name, _imported(function) if isinstance(function, str) else function)
-    return Metric(name, _TAKES[takes or "scores"], _DIRECTIONS[direction], formula, whole_table=True, loose=True)
+    return Metric(
+        name, _TAKES[takes or "scores"], _DIRECTIONS[direction], formula, whole_table=True, loose=True
+    )
 
 
 def _imported(reference: str) -> Callable[..., Any]:

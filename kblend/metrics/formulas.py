@@ -48,7 +48,9 @@ def average_precision(y: Array, scores: Array, weights: Weights) -> float:
     if weights is None:
         hits = np.sort(scores[y > 0])
         found = len(hits) - np.searchsorted(hits, hits)
-        return float((found / (len(y) - np.searchsorted(np.sort(scores), hits))).mean()) if len(hits) else np.nan
+        return (
+            float((found / (len(y) - np.searchsorted(np.sort(scores), hits))).mean()) if len(hits) else np.nan
+        )
     positives, negatives = _tally_by_score(y, scores, weights)
     return mean(ratio(np.cumsum(positives), np.cumsum(positives + negatives)), positives)
 

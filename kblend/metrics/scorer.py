@@ -31,7 +31,9 @@ class Scorer:
         """The score of (rows, columns) values against (rows, targets) truth; NaN where it is undefined."""
         metric = self.metric
         if metric.tally is not None:
-            tallies = np.stack([self.tallies(t, s, weights) for t, s in zip(truth.T, submitted.T, strict=True)], 1)
+            tallies = np.stack(
+                [self.tallies(t, s, weights) for t, s in zip(truth.T, submitted.T, strict=True)], 1
+            )
             if metric.over_labels and truth.shape[1] > 1 and len(self.labels) == 2:
                 return float(metric.tally(*tallies[..., 1]))
             return float(metric.tally(*tallies).mean())
@@ -46,7 +48,9 @@ class Scorer:
             return metric.formula(truth[:, 0], submitted, weights)
         if metric.whole_table and truth.shape[1] > 1:
             return metric.formula(truth, submitted, weights)
-        return float(np.mean([metric.formula(t, s, weights) for t, s in zip(truth.T, submitted.T, strict=True)]))
+        return float(
+            np.mean([metric.formula(t, s, weights) for t, s in zip(truth.T, submitted.T, strict=True)])
+        )
 
     def merit(self, truth: Array, submitted: Array, weights: Array | None = None) -> float:
         """The score as something to maximise, with an undefined one the worst of all."""

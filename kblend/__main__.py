@@ -1,0 +1,3 @@
+from kblend.cli import main
+
+main(prog_name="kblend")
