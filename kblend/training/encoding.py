@@ -1,11 +1,12 @@
 """Turn a table with text, categories, dates and gaps into numbers, learning only from the fitted rows."""
 
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -28,7 +29,7 @@ def encoder(style: Style, takes_nan: bool) -> Pipeline:
 
 
 class Numbers(TransformerMixin, BaseEstimator):
-    """Numbers and dates as floats, categories as codes or indicators, sentences as TF-IDF."""
+    """Numbers and dates as floats, categories as codes or indicators, sentences as their words."""
 
     def __init__(self, one_hot: bool = True) -> None:
         self.one_hot = one_hot
@@ -45,7 +46,7 @@ class Numbers(TransformerMixin, BaseEstimator):
                 blocks.append(np.zeros(len(column)))
             elif coder is None:
                 blocks.append(_floats(column))
-            elif isinstance(coder, TfidfVectorizer):
+            elif isinstance(coder, CountVectorizer):
                 blocks.append(coder.transform(_texts(column)).toarray())
             else:
                 blocks.append(coder.transform(_texts(column)[:, None]))
@@ -56,7 +57,9 @@ class Numbers(TransformerMixin, BaseEstimator):
             return None
         texts = _texts(column)
         if _are_sentences(texts):
-            return TfidfVectorizer(max_features=_MOST_WORDS, token_pattern=r"\w+|[^\w\s]").fit(texts)
+            # No TF-IDF: its norm counts only known words, which shifts every value of an unseen row.
+            with suppress(ValueError):  # no word occurs twice
+                return CountVectorizer(max_features=_MOST_WORDS, min_df=2, binary=True).fit(texts)
         if self.one_hot:
             coder = OneHotEncoder(
                 handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False

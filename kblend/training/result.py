@@ -42,15 +42,7 @@ class Trained:
             raise KblendError(
                 f"{self.kept[0]} comes from an earlier run. Read every model with kblend.load('oof/*.csv')."
             )
-        held = self.folds != NO_FOLD
-        return kblend.Pool(
-            oof={name: values[held] for name, values in self.oof.items()},
-            test=self.test or None,
-            y=self.y[held].squeeze(axis=1),
-            folds=self.folds[held] if len(np.unique(self.folds[held])) > 1 else None,
-            groups=None if self.groups is None else self.groups[held],
-            time=None if self.time is None else self.time[held],
-        )
+        return pool_of(self.oof, self.test, self.y, self.classes, self.folds, self.groups, self.time)
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in self.understood]
@@ -71,3 +63,24 @@ class TrainingFailed(KblendError):
     def __init__(self, message: str, trained: Trained | None = None) -> None:
         super().__init__(message)
         self.trained = trained
+
+
+def pool_of(
+    oof: dict[str, Array],
+    test: dict[str, Array],
+    y: Any,
+    classes: Any,
+    folds: Array,
+    groups: Array | None,
+    time: Array | None,
+) -> "kblend.Pool":
+    """A pool of the rows that were held out."""
+    held = folds != NO_FOLD
+    return kblend.Pool(
+        oof={name: values[held] for name, values in oof.items()},
+        test=test or None,
+        y=y[held],
+        folds=folds[held] if len(np.unique(folds[held])) > 1 else None,
+        groups=None if groups is None else groups[held],
+        time=None if time is None else time[held],
+    )

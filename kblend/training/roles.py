@@ -1,6 +1,5 @@
 """Tell a training table's columns apart: ids, targets, folds and features."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kblend.errors import KblendError, some, unknown
+from kblend.inputs.table import MISSING
+from kblend.inputs.words import names_fold, names_id, names_index, plain
 from kblend.task import Array
-from kblend.training.tables import GAPS, Table
+from kblend.training.tables import Table
 
 TASKS = ("classification", "regression")
 _MOST_NUMBERED_CLASSES = 20
-_FOLD_NAME = re.compile(r"(?i)(k|cv)?_?fold(s|_?id)?")
-_ROW_NAME = re.compile(r"(?i)id|index|row_?id|unnamed: 0|")
-_ID_ENDING = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def roles_of(
 ) -> Roles:
     """`set_aside` are the columns of --drop, --folds, --groups and --time."""
     columns = list(train.frame.columns)
-    folds = [name for name in columns if _FOLD_NAME.fullmatch(name) and name not in targets]
+    folds = [name for name in columns if names_fold(name) and name not in targets]
     free = [name for name in columns if name not in (*targets, *ids, *folds)]
     like_ids = [name for name in free if _is_id(train, name)]
     free = [name for name in free if name not in (*like_ids, *set_aside)]
@@ -57,7 +55,7 @@ def roles_of(
     tables = [train] if test is None else [train, test]
     if not ids:
         usable = [name for name in like_ids if all(_identifies(table, [name]) for table in tables)]
-        ids = sorted(usable, key=lambda name: name.lower() in ("", "unnamed: 0", "index"))[:1]
+        ids = sorted(usable, key=names_index)[:1]
     if unused := [name for name in like_ids if name not in (*ids, *set_aside)]:
         warnings.append(
             f"{some(map(repr, unused))} looks like an id, so no model uses it. Rename it if it is a feature."
@@ -73,12 +71,12 @@ def roles_of(
 
 
 def _is_id(table: Table, name: str) -> bool:
-    if _ROW_NAME.fullmatch(name):
+    if names_index(name) or plain(name) in ("id", "rowid"):
         return True
     column, first = table.frame[name], name == table.frame.columns[0]
-    if not (first or _ID_ENDING.fullmatch(name)) or not _identifies(table, [name]):
+    if not (first or names_id(name)) or not _identifies(table, [name]):
         return False
-    if _ID_ENDING.fullmatch(name):
+    if names_id(name):
         return True
     if column.dtype.kind in "iu":
         return bool((np.diff(column) == 1).all())
@@ -98,8 +96,8 @@ def labels_of(train: Table, targets: list[str], task: str | None) -> tuple[Array
         raise unknown("task", str(task), TASKS)
     columns = [train.whole(name, "--target") for name in targets]
     numeric = all(column.dtype.kind in "iuf" for column in columns)
-    plain = numeric or all(column.dtype.kind == "b" for column in columns)
-    values = np.column_stack(columns if plain else [column.astype(str) for column in columns])
+    unspelled = numeric or all(column.dtype.kind == "b" for column in columns)
+    values = np.column_stack(columns if unspelled else [column.astype(str) for column in columns])
     classes, codes = np.unique(values, return_inverse=True)
     culprit = f"{some(targets)} in {train.name}"
     if numeric and not np.isfinite(values).all():
@@ -110,7 +108,7 @@ def labels_of(train: Table, targets: list[str], task: str | None) -> tuple[Array
         few = len(classes) <= min(_MOST_NUMBERED_CLASSES, len(values) / 2) and not (classes % 1).any()
         task = "classification" if few and len(targets) == 1 else "regression"
     if task == "regression":
-        if not plain:
+        if not unspelled:
             raise KblendError(f"{culprit} holds text ({_first_text(values[:, 0])}). Fix it, or drop --task.")
         return values.astype(float), None
     if len(targets) > 1 and len(classes) > 2:
@@ -160,5 +158,5 @@ def features_of(train: Table, test: Table | None, names: list[str]) -> tuple[Any
 
 def _first_text(values: Any) -> str:
     series = pd.Series(np.asarray(values, object))
-    words = pd.to_numeric(series, errors="coerce").isna() & ~series.astype(str).str.lower().isin(GAPS)
+    words = pd.to_numeric(series, errors="coerce").isna() & ~series.astype(str).str.lower().isin(MISSING)
     return repr(str(series[words.idxmax()]))

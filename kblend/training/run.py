@@ -13,6 +13,7 @@ import pandas as pd
 
 from kblend import metrics, parallel
 from kblend.errors import KblendError, some
+from kblend.inputs.options import several
 from kblend.progress import progress
 from kblend.task import Array, Kind, Task
 from kblend.training.earlier import earlier_file, shared_split
@@ -166,9 +167,7 @@ def _first_line(message: object) -> str:
 
 
 def _listed(names: Names) -> list[str]:
-    return (
-        [names] if isinstance(names, str) else [] if names is None else list(dict.fromkeys(map(str, names)))
-    )
+    return list(dict.fromkeys(map(str, several(names))))
 
 
 def _finished(models: list[BaseModel], directory: str | os.PathLike[str], has_test: bool) -> list[str]:
@@ -257,7 +256,7 @@ def _understood(task: Task, guessed: bool, roles: Roles, data: Data, split: Spli
 def _ids(table: Table | None, roles: Roles) -> pd.DataFrame | None:
     if table is None or not roles.ids:
         return None
-    return pd.DataFrame({name or "id": table.as_written(name) for name in roles.ids})
+    return pd.DataFrame({name: table.as_written(name) for name in roles.ids})
 
 
 def _next_step(directory: str | os.PathLike[str], table: Table, split: Split, groups: Any, time: Any) -> str:

@@ -1,7 +1,9 @@
 """A training or test table, from a file or a frame."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,9 @@ import pandas as pd
 import polars as pl
 
 from kblend.errors import KblendError, some, suggestion
+from kblend.files.read import open_table
+from kblend.inputs.table import MISSING, as_numbers
 from kblend.task import Array
-
-GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,7 @@ class Table:
 
 def table_of(source: Any, role: str) -> Table:
     if isinstance(source, str | os.PathLike):
-        cells = pl.read_csv(source, infer_schema=False, glob=False)
-        table = Table(os.fspath(source), to_pandas(pl.DataFrame([_typed(each) for each in cells])), cells)
+        table = _from_file(Path(source))
     elif isinstance(source, pl.DataFrame):
         table = Table(f"The {role} table", to_pandas(source))
     elif isinstance(source, pd.DataFrame):
@@ -68,20 +69,26 @@ def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
     )  # the polars method needs pyarrow
 
 
-def _typed(cells: pl.Series) -> pl.Series:
+def _from_file(path: Path) -> Table:
+    file = open_table(path)
+    read = file.read(dict.fromkeys(file.names, "text"))
+    cells = pl.DataFrame({name or "Unnamed: 0": column for name, column in read.items()})
+    cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))  # blank lines
+    return Table(
+        str(path), to_pandas(pl.DataFrame([_typed(each, file.decimal_comma) for each in cells])), cells
+    )
+
+
+def _typed(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     """Numbers or ISO dates if every filled cell is one, else text. Codes such as 007 stay text."""
-    if cells.dtype != pl.String:
-        return cells
-    cells = cells.str.strip_chars().replace("", None)
-    filled = cells.set(cells.str.to_lowercase().is_in(GAPS).fill_null(True), None)
-    if filled.str.contains(r"^0\d+$").any():
-        return cells
-    readings = [lambda: filled.cast(pl.Int64), lambda: filled.cast(pl.Float64)]
-    if filled.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        readings.append(filled.str.to_datetime)
-    for reading in readings:
-        try:
-            return reading()
-        except pl.exceptions.PolarsError:
-            continue
+    numbers, unread = as_numbers(cells, decimal_comma)
+    if unread.is_empty():
+        if cells.str.contains(r"^0\d+$").any():
+            return cells
+        whole = cells.cast(pl.Int64, strict=False)
+        return numbers if whole.has_nulls() else whole
+    if unread.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        with suppress(pl.exceptions.PolarsError):
+            gaps = cells.str.to_lowercase().is_in(MISSING).fill_null(False)
+            return cells.set(gaps, None).str.to_datetime()
     return cells
