@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from kblend.pipeline import search as search
     from kblend.pipeline import stack as stack
     from kblend.pool import Pool as Pool
+    from kblend.training.estimators import BlendClassifier as BlendClassifier
+    from kblend.training.estimators import BlendRegressor as BlendRegressor
     from kblend.training.run import train as train
     from kblend.training.saving import save_predictions as save_predictions
 
@@ -31,6 +33,8 @@ _HOMES = {
     "load": "files",
     "save_predictions": "training.saving",
     "train": "training.run",
+    "BlendClassifier": "training.estimators",
+    "BlendRegressor": "training.estimators",
 }
 __all__ = sorted(_HOMES)
 

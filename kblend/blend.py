@@ -188,6 +188,29 @@ class Blend:
             target=task.targets, directory=directory, overwrite=overwrite,
         )  # fmt: skip
 
+    def table(self, kind: str = "models", library: str = "pandas") -> Any:
+        """The models or the candidates, as a pandas or polars frame."""
+        from kblend.report.frames import frame
+
+        return frame(self, kind, library)
+
+    def plot(self, kind: str = "weights") -> Any:
+        """One of the report's plots, as a Matplotlib figure."""
+        from kblend.report.plots import figure
+
+        return figure(self, kind)
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page that opens offline."""
+        from kblend.report.html import write_report
+
+        return write_report(self, store.report_path(path, self.inputs))
+
+    def _repr_html_(self) -> str:
+        from kblend.report.html import notebook_html
+
+        return notebook_html(self)
+
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files that the blend was made from."""

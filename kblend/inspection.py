@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kblend import metrics
+from kblend import metrics, store
 from kblend.ablation import Ablation, ablate
 from kblend.assessment import correlations, messages, model_scores
 from kblend.errors import KblendError
@@ -39,6 +40,29 @@ class Inspection:
     fold_scores: dict[str, tuple[float | None, ...]] = field(default_factory=dict)
     ablation: Ablation | None = None
     pool: Any = None
+
+    def table(self, kind: str = "models", library: str = "pandas") -> Any:
+        """The models, folds, correlations or ablation, as a pandas or polars frame."""
+        from kblend.report.frames import frame
+
+        return frame(self, kind, library)
+
+    def plot(self, kind: str = "correlation") -> Any:
+        """One of the report's plots, as a Matplotlib figure."""
+        from kblend.report.plots import figure
+
+        return figure(self, kind)
+
+    def report(self, path: store.PathLike) -> Path:
+        """Write one HTML page that opens offline."""
+        from kblend.report.html import write_report
+
+        return write_report(self, store.report_path(path, self.pool.layout.inputs))
+
+    def _repr_html_(self) -> str:
+        from kblend.report.html import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         from kblend.report.terminal import inspection_text

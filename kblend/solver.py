@@ -116,11 +116,13 @@ def minimise(objective: Objective, prior: Prior, start: Array) -> Array:
 
     theta = start
     value, gradient = objective.value_and_gradient(theta)
-    hessian = objective.hessian(theta) if objective.last_hessian is None else objective.last_hessian
+    if objective.last_hessian is None:
+        objective.last_hessian = objective.hessian(theta)
+    curvature = objective.last_hessian + prior.ridge
     enough = 1e-3 + 3e-8 * objective.rows  # nats; float32 sums cannot see less
     for _ in range(_MOST_STEPS):
         cost, pull = penalty(theta)
-        step = _step(hessian + prior.ridge, gradient + pull, theta, m, prior)
+        step = _step(curvature, gradient + pull, theta, m, prior)
         promised = -(gradient + pull) @ step
         if promised < enough or isinstance(objective, Quadratic):
             theta = theta + step
@@ -134,11 +136,11 @@ def minimise(objective: Objective, prior: Prior, start: Array) -> Array:
         step = length * step
         theta = theta + step
         if promised > 0.02 * objective.rows:  # a long way, so the curvature has changed
-            hessian = objective.hessian(theta)
+            objective.last_hessian = objective.hessian(theta)
+            curvature = objective.last_hessian + prior.ridge
         else:
-            hessian = _bfgs(hessian, step, new_gradient - gradient)
+            curvature = _bfgs(curvature, step, new_gradient - gradient + prior.ridge @ step)
         value, gradient = new_value, new_gradient
-    objective.last_hessian = hessian
     if prior.non_negative:
         theta[:m] = np.where(theta[:m] > 1e-7, theta[:m], 0)
     return theta

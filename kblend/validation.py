@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblend import decisions
-from kblend.choice import picked, shares
+from kblend.choice import Mixing, picked
 from kblend.decisions import Effort, Rule
 from kblend.methods.base import Candidate, Decided, Fitted, JointCandidate, Mixture, Plan, predictions
-from kblend.parallel import lanes, run
+from kblend.parallel import lanes, run, threaded
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
 from kblend.task import Array
@@ -21,7 +21,6 @@ class Tried:
     """A candidate after cross-fitting."""
 
     name: str
-    prior: float
     fitted: Fitted  # on all rows
     rule: Rule | None  # likewise; None if the rule is to come from held-out scores
     scores: Array  # held out, for every row of the problem
@@ -52,30 +51,36 @@ def validate(problem: Problem, plan: Plan, deadline: float | None = None) -> Out
     names = {candidate.name for candidate in tried}
     unfinished = [candidate.name for candidate in plan.candidates if candidate.name not in names]
     calibrated = all(candidate.fitted.calibrated for candidate in tried)
-    first = problem.edges[problem.scored_folds[0]]
-    scores, submitted = [], []
-    for fold in problem.scored_folds:
-        seen, held = problem.training(fold), problem.rows([fold]).spans[0]
-        if plan.choice == "pick":
-            winner = tried[picked(problem, fold, [candidate.submitted for candidate in tried])]
-            scores.append(winner.scores[held])
-            submitted.append(winner.submitted[held.start - first : held.stop - first])
+    mixes = plan.choice == "mix" and len(tried) > 1 and not problem.loose
+    mixing = Mixing(problem, [candidate.scores for candidate in tried]) if mixes else None
+
+    def chosen(fold: int | None) -> tuple[Array, Rule | None, Array, Array]:
+        """The shares and the rule that the other folds call for, and the fold's own scores and values."""
+        seen, held = problem.training(fold), problem.rows([] if fold is None else [fold])
+        if mixing is None:
+            shares = np.eye(len(tried))[picked(problem, fold, [candidate.submitted for candidate in tried])]
         else:
-            mixed = _mixed(tried, _shares(problem, fold, tried))
-            scores.append(mixed[held].copy())
-            submitted.append(
-                decisions.fit_rule(seen, seen.of(mixed), plan.decisions, calibrated).apply(mixed[held])
+            shares = mixing.shares(seen)
+        scores, winner = _mixed(tried, shares, held), tried[shares.argmax()]
+        if plan.choice == "pick":
+            values = (
+                scores
+                if fold is None
+                else problem.by_fold(winner.submitted)[problem.scored_folds.index(fold)]
             )
-    if plan.choice == "pick":
-        final = np.eye(len(tried))[picked(problem, None, [candidate.submitted for candidate in tried])]
-        rule = tried[final.argmax()].rule
-        assert rule is not None
-    else:
-        final = _shares(problem, None, tried)
-        rule = decisions.fit_rule(problem.rows(), _mixed(tried, final), plan.decisions, calibrated)
+            return shares, winner.rule, scores, values
+        rule = decisions.plain_rule(problem)
+        if decisions.is_fitted(problem, plan.decisions, calibrated):
+            sample = decisions.sample_for_rule(seen)
+            rule = decisions.fit_rule(sample, _mixed(tried, shares, sample), plan.decisions, calibrated)
+        return shares, rule, scores, scores if fold is None else rule.apply(scores)
+
+    (final, rule, _, _), *folds = threaded(chosen, [None, *problem.scored_folds])
+    assert rule is not None
     kept = tuple(tried[at].fitted for at in np.flatnonzero(final))
     fitted = kept[0] if len(kept) == 1 else Mixture(kept, final[final > 0])
-    return Outcome(fitted, rule, tried, final, np.vstack(scores), np.vstack(submitted), unfinished)
+    scores, submitted = np.vstack([fold[2] for fold in folds]), np.vstack([fold[3] for fold in folds])
+    return Outcome(fitted, rule, tried, final, scores, submitted, unfinished)
 
 
 def cross_fit(problem: Problem, plan: Plan, deadline: float | None = None) -> list[Tried]:
@@ -167,18 +172,11 @@ def _tried(
         submitted = np.vstack(
             [f.rule.apply(f.scores) for f in folds if f.rule is not None and f.scores is not None]
         )
-    return Tried(candidate.name, candidate.prior, final.fitted, final.rule, scores, submitted)
+    return Tried(candidate.name, final.fitted, final.rule, scores, submitted)
 
 
-def _shares(problem: Problem, fold: int | None, tried: list[Tried]) -> Array:
-    if problem.loose or len(tried) == 1:
-        return np.eye(len(tried))[picked(problem, fold, [candidate.submitted for candidate in tried])]
-    priors = np.array([candidate.prior for candidate in tried])
-    return shares(problem.training(fold), [candidate.scores for candidate in tried], priors)
-
-
-def _mixed(tried: list[Tried], weights: Array) -> Array:
-    total = np.zeros_like(tried[0].scores)
-    for at in np.flatnonzero(weights):
-        total += weights[at] * tried[at].scores
+def _mixed(tried: list[Tried], shares: Array, rows: Rows) -> Array:
+    total = np.zeros((len(rows), rows.problem.columns))
+    for at in np.flatnonzero(shares) if len(rows) else ():
+        total += shares[at] * rows.of(tried[at].scores)
     return total

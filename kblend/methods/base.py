@@ -49,7 +49,6 @@ class Candidate:
 
     name: str
     fit: Fit
-    prior: float = 1.0  # its share of a mix before any evidence, relative to the others
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class JointCandidate:
 
     name: str
     fit_all: Callable[[Problem, Sequence[int | None], float | None], list[Fitted]]
-    prior: float = 1.0
 
 
 @dataclass(frozen=True)

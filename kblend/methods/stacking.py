@@ -26,7 +26,10 @@ _SAME_AS = {
 }
 _RIDGES = (300.0, BASE_STRENGTH, 3.0)
 _GATES = (300.0, 40.0)
-_KERNELS = (8.0, 1.0)
+_KERNELS = (8.0, 1.0, 0.25)
+_FEW_ROWS_A_MODEL = 50
+_SOME_ROWS = 1500
+_MANY_ROWS = 20_000
 _LEAST_NONLINEAR_ROWS = 200
 _MOST_KERNEL_CLASSES = 30
 
@@ -76,14 +79,18 @@ def stack_plan(
 
 
 def auto_plan(problem: Problem) -> Plan:
-    candidates: list[Candidate | JointCandidate] = [Candidate("weights", EachTarget(best_average), 2.0)]
+    candidates: list[Candidate | JointCandidate] = [Candidate("weights", EachTarget(best_average))]
     if problem.loose:
         candidates.append(Candidate("best of each fold", best_single))
-    candidates += _path("ridge", ridge_stack, _RIDGES)
-    if len(problem.y) >= _LEAST_NONLINEAR_ROWS:
-        candidates += _path("gated", gated, _GATES)
+    rows = len(problem.y)
+    few = rows < _FEW_ROWS_A_MODEL * problem.models
+    candidates += _path(
+        "ridge", ridge_stack, _RIDGES[:2] if few else _RIDGES[1 : 3 if rows > _MANY_ROWS else 2]
+    )
+    if rows >= _LEAST_NONLINEAR_ROWS:
+        candidates += _path("gated", gated, _GATES[1:])
         if problem.columns <= _MOST_KERNEL_CLASSES or not problem.scorer.multiclass:
-            candidates += _path("kernel", kernel, _KERNELS)
+            candidates += _path("kernel", kernel, _KERNELS[1 : 3 if rows > _SOME_ROWS else 2])
     if _has_features(problem):
         candidates += _path("ridge + features", with_features, (30.0,))
         candidates.append(Candidate("gbdt", EachTarget(partial(trees, boosted=True))))
