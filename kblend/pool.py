@@ -1,11 +1,14 @@
 """Aligned predictions: the one thing that every method takes."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal
 
 from kblend.task import Array, Task
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from kblend.inputs.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,13 @@ class Model:
 
 
 class Pool:
-    """Predictions of many models, aligned, finite and read-only."""
+    """Predictions of many models, aligned, finite and read-only.
+
+    `oof` and `test` are each a dict of arrays, Series or frames by model, or one wide pandas or polars frame.
+    Rows are matched by pandas index or id column where there is one, else by position. `folds`, `groups`, `time`
+    and `sample_weight` give a value for each row, or name a column; `folds` can also be a count.
+    `keep` names models to blend although a check would leave them out. To read files, use `kblend.load`.
+    """
 
     task: Task
     models: tuple[Model, ...]  # every model read, in the order given
@@ -48,20 +57,50 @@ class Pool:
     test_features: Array | None = None
     findings: tuple[Finding, ...] = ()
     understood: tuple[str, ...] = ()  # short lines on what was read: columns, labels, pairs, rows left out
-    layout: Any = None
+    ids: "pl.DataFrame | None" = None  # the id columns as text, in the order of the rows
+    test_ids: "pl.DataFrame | None" = None
+    test_id_ranks: Array | None = None  # each test row's place among the sorted ids
+    layout: "Layout"
 
-    def __init__(self, oof: Any = None, test: Any = None, y: Any = None, *, folds: Any = None) -> None:
-        self.models = tuple(Model(name) for name in oof)
-        self.names = tuple(sorted(oof))
+    def __init__(
+        self,
+        oof: Any = None,
+        test: Any = None,
+        y: Any = None,
+        *,
+        folds: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+        features: Any = None,
+        test_features: Any = None,
+        classes: Any = None,
+        positive: Any = None,
+        scale: str | None = None,
+        keep: Any = (),
+    ) -> None:
+        # Imported here because the reading modules import this one.
+        from kblend.inputs.in_memory import fill, row_option
+        from kblend.inputs.options import Options, class_list, several
 
-        def stacked(arrays: Any) -> Array:
-            return np.stack([np.reshape(arrays[name], (len(arrays[name]), -1)) for name in self.names])
+        options = Options(
+            labels=None if isinstance(y, str) else row_option("y", y),
+            target=(y,) if isinstance(y, str) else (),
+            classes=class_list(classes),
+            positive=positive,
+            folds=row_option("folds", folds),
+            groups=row_option("groups", groups),
+            time=row_option("time", time),
+            sample_weight=row_option("sample_weight", sample_weight),
+            features=row_option("features", features),
+            test_features=row_option("test_features", test_features),
+            scale=scale,
+            keep=several(keep),
+        )
+        fill(self, oof, test, options)
 
-        self.oof, self.test = stacked(oof), None if test is None else stacked(test)
-        classes, codes = np.unique(y, return_inverse=True)
-        if self.oof.shape[2] > 1 or len(classes) == 2:
-            self.task = Task("binary" if len(classes) == 2 else "multiclass", classes=tuple(classes.tolist()))
-            self.y = codes.reshape(-1, 1).astype(float)
-        else:
-            self.task, self.y = Task("regression"), np.asarray(y, float).reshape(-1, 1)
-        self.folds = None if folds is None else np.unique(folds, return_inverse=True)[1]
+    def __repr__(self) -> str:
+        sides = {"OOF": self.oof, "test": self.test}
+        facts = [self.task.kind, f"{len(self.names):,} of {len(self.models):,} models"]
+        facts += [f"{values.shape[1]:,} {side} rows" for side, values in sides.items() if values is not None]
+        return f"<Pool: {', '.join(facts)}, findings: {len(self.findings)}>"

@@ -1,0 +1,184 @@
+"""Which columns hold the labels. Names suggest, and values decide."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kblend.errors import KblendError, some
+from kblend.inputs.ids import id_columns
+from kblend.inputs.options import Options
+from kblend.inputs.table import Table
+from kblend.inputs.words import (
+    names_aside,
+    names_fold,
+    names_index,
+    names_label,
+    names_prediction,
+    plain,
+    unmarked,
+)
+
+Ids = Mapping[Table, Sequence[str]]
+
+
+def free_columns(table: Table, ids: Sequence[str], options: Options) -> list[str]:
+    """The columns that could hold labels or predictions."""
+    taken = {*ids, *table.index, *options.claimed(table)}
+    return [
+        n for n in table.names if n not in taken and not (names_index(n) or names_fold(n) or names_aside(n))
+    ]
+
+
+def sample_columns(options: Options) -> list[str]:
+    sample = options.sample
+    if sample is None:
+        return []
+    ids = sample_ids(sample, options)
+    return [name for name in sample.names if name not in ids]
+
+
+def sample_ids(sample: Table, options: Options, known: Sequence[str] = ()) -> list[str]:
+    return (
+        id_columns(sample, options, known)
+        or sample.names[: len(sample.names) > 1 and sample[sample.names[0]].unique]
+    )
+
+
+def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Options) -> list[str]:
+    """The label columns of the table that --labels names."""
+    free = [name for name in table.names if name not in ids[table] and name not in table.index]
+    if options.target:
+        if (table.unnamed or len(free) == 1 == len(table.names) - len(table.index)) and len(free) == len(
+            options.target
+        ):
+            return free
+        return [table.require(name, "--target") for name in options.target]
+    free = free_columns(table, ids[table], options) or free
+    if len(free) == 1 or (table.unnamed and table.path is None) or (table.unnamed and not ids[table]):
+        return free
+    theirs = [name for other in tables for name in free_columns(other, ids[other], options)]
+    sampled = {plain(name) for name in sample_columns(options)}
+    predicted = {plain(unmarked(name)) for name in theirs if names_prediction(name)}
+    shared = {plain(name) for name in theirs}
+    one_each = len(free) > 1 and all(
+        len(free_columns(t, ids[t], options)) == len(free) and t.unnamed for t in tables
+    )
+    for found in (
+        [name for name in free if plain(name) in sampled],
+        [name for name in free if plain(name) in predicted],
+        _only([name for name in free if names_label(name)]),
+        _shared([name for name in free if plain(name) in shared], tables, ids, options),
+        free if table.path is None and one_each else [],
+    ):
+        if found:
+            return found
+    raise KblendError(
+        f"Cannot tell which column of {table.label} holds the labels: {some(free, 12)}. Name it with --target."
+    )
+
+
+def _only(names: list[str]) -> list[str]:
+    return names if len(names) == 1 else []
+
+
+def _shared(names: list[str], tables: Sequence[Table], ids: Ids, options: Options) -> list[str]:
+    """Several shared columns are targets only if the OOF files hold nothing else: else they are features."""
+    alone = any(len(free_columns(table, ids[table], options)) == len(names) for table in tables)
+    return names if len(names) == 1 or alone else []
+
+
+def targets_inside(tables: Sequence[Table], ids: Ids, options: Options) -> list[str]:
+    """The names of the label columns that the OOF tables hold themselves, or none."""
+    if options.target:
+        return (
+            list(options.target)
+            if any(label_columns(t, ids[t], options.target, options) for t in tables)
+            else []
+        )
+    sampled = {plain(name) for name in sample_columns(options)}
+    for table in tables:
+        free = [name for name in free_columns(table, ids[table], options) if name not in options.pred]
+        predicted = {plain(unmarked(name)) for name in free if names_prediction(name)}
+        bare = [name for name in free if not names_prediction(name)]
+        named = [name for name in bare if names_label(name)]
+        for found in (
+            [name for name in bare if plain(name) in predicted and not _is_hard_twin(name, free)],
+            *([name] for name in sorted(named, key=lambda name: "true" not in name.lower())),
+            [name for name in bare if plain(name) in sampled],
+        ):
+            if found and label_columns(table, ids[table], found, options) == found:
+                return found
+    for table in tables:
+        if found := _unnamed_labels(table, tables, ids, options):
+            return found
+    return []
+
+
+def _is_hard_twin(name: str, free: Sequence[str]) -> bool:
+    """'lgbm' beside 'lgbm_prob' is that model's vote, if another column is named as the label."""
+    return not names_label(name) and any(names_label(other) for other in free)
+
+
+def _unnamed_labels(table: Table, tables: Sequence[Table], ids: Ids, options: Options) -> list[str]:
+    """Labels under the contest's own name: the column that the files agree on, or the one that is no score."""
+    free = free_columns(table, ids[table], options)
+    bare = [n for n in free if not names_prediction(n) and n not in options.pred and not table[n].empty]
+    if len(free) < 2 or table.unnamed:
+        return []
+    others = [other for other in tables if other is not table]
+    if others:
+        found = [name for name in bare if _agreed(table, name, others)]
+        scored = any(names_prediction(name) or table[name].fractional for name in free if name not in found)
+        if not scored and not any(map(names_fold, table.names)):
+            return []
+    else:
+        found = (
+            [name for name in bare if not table[name].fractional]
+            if any(table[n].fractional for n in free)
+            else []
+        )
+        found = found or (bare if len(bare) < len(free) else [])
+    if len(found) > 1 and len(found) < len(free):
+        raise KblendError(
+            f"Cannot tell which column of {table.label} holds the labels: {some(found, 12)}. Name it with --target."
+        )
+    return _only(found)
+
+
+def _agreed(table: Table, name: str, others: Sequence[Table]) -> bool:
+    """Whether the other tables that have this column hold the same values in it, in any order."""
+    ours = table[name]
+    theirs = [other[found] for other in others[:8] if (found := other.find(name))]
+    if not theirs or len(ours.distinct) < 2:
+        return False
+    if not ours.fractional:
+        return all(not column.fractional for column in theirs)
+    return all(
+        np.isin(ours.finite[:200].astype(np.float32), c.finite.astype(np.float32)).mean() > 0.9
+        for c in theirs
+    )
+
+
+def label_columns(table: Table, ids: Sequence[str], targets: Sequence[str], options: Options) -> list[str]:
+    """An OOF table's own copy of the labels, in the order of the targets, or none."""
+    free = [name for name in free_columns(table, ids, options) if not table[name].empty]
+    guesses = [table.find_all(targets)]
+    guesses += [table.find_all(form.format(name) for name in targets) for form in ("{}_true", "true_{}")]
+    if len(targets) == 1:
+        guesses += [[name] for name in free if names_label(name)]
+    # A column that says it is true outranks one with the target's name, which then holds predictions.
+    guesses.sort(
+        key=lambda found: not any("true" in name.lower() or "actual" in name.lower() for name in found)
+    )
+    for found in guesses:
+        rest = [name for name in free if name not in found]
+        if not found or len(rest) < 1 or not set(found) <= set(free) or set(found) & set(options.pred):
+            continue
+        chances = all(
+            table[n].fractional and 0 <= table[n].finite.min() <= table[n].finite.max() <= 1 for n in found
+        )
+        if chances and not any(table[name].fractional for name in rest):
+            continue
+        if len(rest) >= len(found) and (not table.unnamed or options.target):
+            return found
+    return []

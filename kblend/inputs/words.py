@@ -1,0 +1,91 @@
+"""The words that people put in the names of files and columns, and the ways that they spell labels."""
+
+import re
+from functools import lru_cache
+
+OOF = frozenset({"oof", "oofs"})
+VALIDATION = frozenset({"val", "valid", "validation", "holdout", "train"})
+TEST = frozenset({"test", "tests", "submission", "submissions", "sub", "subs", "subm", "submit"})
+PREDICTION = frozenset(
+    {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "logit", "logits"}
+    | {"prob", "probs", "proba", "probas", "probability", "probabilities"}
+)
+_MARKERS = OOF | TEST | PREDICTION
+_TRUTH = frozenset({"true", "truth", "actual", "actuals", "gt", "observed"})
+_LABEL = frozenset({"target", "targets", "label", "labels", "y", "class", "ytrue", "groundtruth"})
+_LABEL_EXTRAS = frozenset({"ground", "train", "val", "valid", "oof", "log", "log1p", "raw", "value"})
+_ASIDE = frozenset({"error", "err", "residual", "residuals", "resid", "loss", "correct", "diff", "std"})
+_BOOLEANS = {"true": "1", "false": "0"}
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> tuple[str, ...]:
+    """'PassengerId' gives ('passenger', 'id')."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"out.of.folds?", "oof", spaced)))
+
+
+def plain(name: str) -> str:
+    """A name without its case and punctuation, for comparing."""
+    return "".join(words(name)) or name
+
+
+def unmarked(name: str) -> str:
+    """A model's name from a file's or a column's: 'oof_preds_lgbm' gives 'lgbm'. It can be empty."""
+    pieces = re.split(r"([_\-. ]+)", re.sub(r"(?i)out.of.folds?", "oof", name))
+    found = {piece.lower() for piece in pieces}
+    # Alone, 'train' or 'val' marks the OOF side. Beside 'test' or 'sub' it is part of the name.
+    markers = _MARKERS if found & TEST else _MARKERS | VALIDATION
+    pairs = zip(["", *pieces[1::2]], pieces[::2], strict=True)
+    return "".join(gap + piece for gap, piece in pairs if piece.lower() not in markers).strip("_-. ")
+
+
+def names_id(name: str) -> bool:
+    found = words(name)
+    return bool(found) and (found[-1] in ("id", "ids", "uid", "uuid") or found[0] == "id")
+
+
+def names_index(name: str) -> bool:
+    """Whether this is what pandas calls an index that it saves or reads back."""
+    return bool(
+        re.fullmatch(r"(?i)|unnamed: \d+(\.\d+)?|index|level_0|__index_level_0__|row|(row_|orig_)?idx", name)
+    )
+
+
+def names_fold(name: str) -> bool:
+    pattern = r"(outer|cv|val|valid|oof|train)?k?folds?(id|ids|idx|index|no|num|number|assignments?)?"
+    return bool(re.fullmatch(pattern, plain(name)))
+
+
+def names_label(name: str) -> bool:
+    found = set(words(name))
+    if found & _TRUTH:
+        return not found & PREDICTION and name.lower() != "true"
+    return bool(found & _LABEL) and found <= _LABEL | _LABEL_EXTRAS
+
+
+def names_prediction(name: str) -> bool:
+    return bool({word.rstrip("0123456789") for word in words(name)} & (PREDICTION | OOF | {"hat"}))
+
+
+def names_aside(name: str) -> bool:
+    """Whether a column is by its name a by-product, such as a residual, that gives the label away."""
+    found = words(name)
+    return (
+        bool(found) and found[-1] in _ASIDE and (len(found) == 1 or found[-1] not in ("loss", "std", "diff"))
+    )
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts c2 before c10."""
+    return [(int(p), "") if p.isdecimal() else (-1, p) for p in re.split(r"(\d+)", name.lower())]
+
+
+def token(label: object) -> str:
+    """One spelling for a label however it was saved: True, 'TRUE', 1 and '1.0' all give '1'."""
+    text = str(label).strip().lower()
+    return _BOOLEANS.get(text) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
+
+
+def is_boolean(label: object) -> bool:
+    return str(label).lower() in _BOOLEANS
