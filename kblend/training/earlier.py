@@ -68,7 +68,9 @@ def _folds_on_rows(earlier: Table, train: Table, ids: list[str], targets: list[s
         rows = np.arange(len(train.frame)) if whole else np.flatnonzero(asked.folds != NO_FOLD)
     same = len(rows) == len(earlier.frame) and rows.min() >= 0
     # A file may come without labels, but one with another target's belongs to another problem.
-    others = [name for name in earlier.frame if name not in (*ids, FOLD) and not name.startswith("pred")]
+    others = [
+        name for name in earlier.frame.columns if name not in (*ids, FOLD) and not name.startswith("pred")
+    ]
     if same and any(name in earlier.frame for name in targets):
         shared = [name for name in targets if name in earlier.frame]
         same = all(_alike(earlier.frame[name], train.frame[name].iloc[rows]) for name in shared)

@@ -87,4 +87,6 @@ def _texts(column: pd.Series) -> Array:
 
 def _are_sentences(texts: Array) -> bool:
     distinct = set(texts)
-    return len(distinct) > _MOST_CATEGORIES and np.mean([len(text.split()) for text in distinct]) >= 3
+    return len(distinct) > _MOST_CATEGORIES and sum(len(text.split()) for text in distinct) >= 3 * len(
+        distinct
+    )

@@ -13,14 +13,31 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kblend import parallel
 from kblend.errors import KblendError
+from kblend.inputs.layout import Layout
 from kblend.pipeline import combine
+from kblend.pool import Model, Pool
 from kblend.task import Array
 from kblend.training.fitting import Data, Scheme, cross_fit
 from kblend.training.kinds import DEFAULT_MODELS
 from kblend.training.models import Models, base_models, named
-from kblend.training.result import pool_of
-from kblend.training.splits import Split, make_split, split_from
+from kblend.training.saving import NO_FOLD
+from kblend.training.splits import Split, blend_folds, make_split, split_from
 from kblend.training.tables import to_pandas
+
+
+class _KnownPool(Pool):
+    """Predictions that were made here, so nothing about them is guessed or repaired."""
+
+    def __init__(self, oof: dict[str, Array], data: Data, split: Split, groups: Array | None) -> None:
+        held = split.folds != NO_FOLD
+        self.task, self.layout = data.task(), Layout()
+        self.models, self.names = tuple(map(Model, oof)), tuple(sorted(oof))
+        self.oof, self.test = np.stack([oof[name][held] for name in self.names]), None
+        self.y, self.folds = data.y[held].astype(float), blend_folds(split.folds)
+        if split.forward:
+            self.time = split.folds[held]
+        elif groups is not None:
+            self.groups = groups[held]
 
 
 class _Blender(BaseEstimator):
@@ -63,10 +80,7 @@ class _Blender(BaseEstimator):
             models = base_models(self.estimators, data.classes is not None, seed)
             results = {model.name: cross_fit(model, data, split, scheme) for model in models}
             self.oof_ = {name: result.oof for name, result in results.items()}
-            time = split.folds if split.forward else None
-            pool = pool_of(
-                self.oof_, {}, y, data.classes, split.folds, None if split.forward else groups, time
-            )
+            pool = _KnownPool(self.oof_, data, split, groups)
             metric = self.metric or ("logloss" if is_classifier(self) else "rmse")
             self.blend_ = combine(
                 pool, metric, self.method, seed=seed, batch=False, **self.method_options or {}
@@ -135,18 +149,20 @@ class _Blender(BaseEstimator):
             self.cv.split(data.features, y, groups) if hasattr(self.cv, "split") else self.cv, len(y)
         )
 
-    def _base_predictions(self, X: Any) -> dict[str, Array]:
+    def _blended(self, X: Any) -> Array:
+        """(rows, columns) scores, before the decision rule."""
         check_is_fitted(self)
-        X = self._features(X, reset=False)
-        return {name: np.mean([fit.predict(X) for fit in fits], 0) for name, fits in self.fits_.items()}
+        X, recipe = self._features(X, reset=False), self.blend_.recipe
+        needed = [np.mean([fit.predict(X) for fit in self.fits_[name]], 0) for name in recipe.needed]
+        return recipe.scores(*recipe.spread(np.stack(needed)), None, None)
 
 
 class BlendRegressor(RegressorMixin, _Blender):
     """A blend of base regressors, fitted to their out-of-fold predictions. See `BlendClassifier`."""
 
     def predict(self, X: Any) -> Array:
-        predictions = self._base_predictions(X)
-        return self.blend_.predict(predictions)
+        scores = self._blended(X)
+        return self.blend_.recipe.as_submitted(scores)
 
 
 class BlendClassifier(ClassifierMixin, _Blender):
@@ -163,15 +179,14 @@ class BlendClassifier(ClassifierMixin, _Blender):
         """Labels, by the metric's own decision rule if it has one."""
         check_is_fitted(self)
         if self.blend_.recipe.form == "labels":
-            return self.blend_.predict(self._base_predictions(X)).astype(self.classes_.dtype)
+            return self.blend_.recipe.as_submitted(self._blended(X)).astype(self.classes_.dtype)
         return self.classes_[self.predict_proba(X).argmax(1)]
 
     def predict_proba(self, X: Any) -> Array:
-        predictions = self._base_predictions(X)
+        scores, recipe = self._blended(X), self.blend_.recipe
         # Under log loss the decision rule is a calibration, which the probabilities should have.
-        calibrates = self.blend_.recipe.form == "scores"
-        scores = (self.blend_.predict if calibrates else self.blend_.scores)(predictions).clip(0, 1)
-        return np.c_[1 - scores, scores] if scores.ndim == 1 else scores / scores.sum(1, keepdims=True)
+        scores = (recipe.rule.apply(scores) if recipe.form == "scores" else scores).clip(0, 1)
+        return np.c_[1 - scores, scores] if scores.shape[1] == 1 else scores / scores.sum(1, keepdims=True)
 
     def _data(self, X: Any, y: Array) -> Data:
         check_classification_targets(y)

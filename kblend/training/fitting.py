@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from kblend import parallel
 from kblend.errors import KblendError
 from kblend.metrics import formulas
-from kblend.task import Array
+from kblend.task import Array, Kind, Task
 from kblend.training.encoding import encoder
 from kblend.training.models import BaseModel
 from kblend.training.probabilities import Probabilities
@@ -25,6 +25,14 @@ class Data:
     y: Array  # (rows, targets): numbers, or positions in `classes`
     classes: Array | None  # None for regression
     test: Any = None
+
+    def task(self, targets: Sequence[str] = ("target",)) -> Task:
+        if self.classes is None:
+            return Task("regression", tuple(targets))
+        kind: Kind = (
+            "multilabel" if len(targets) > 1 else "binary" if len(self.classes) == 2 else "multiclass"
+        )
+        return Task(kind, tuple(targets), tuple(self.classes.tolist()))
 
     def loss(self, predictions: Array, rows: Array) -> float:
         """Log loss or squared error of the predictions for `rows`."""

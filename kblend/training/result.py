@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 import kblend
 from kblend.errors import KblendError
 from kblend.task import Array
 from kblend.training.saving import NO_FOLD
+from kblend.training.splits import blend_folds
 
 _WIDTH = 80
 
@@ -19,7 +20,7 @@ _WIDTH = 80
 class Trained:
     """Predictions of the models that this run fitted. Rows are in the order of the tables."""
 
-    y: Any  # a frame with a column for each target
+    y: pd.DataFrame  # a column for each target
     classes: tuple[Any, ...]  # empty for regression
     folds: Array  # -1 for rows that are never held out
     metric: str
@@ -27,6 +28,8 @@ class Trained:
     warnings: list[str]
     groups: Array | None = None
     time: Array | None = None
+    ids: pd.DataFrame | None = None
+    test_ids: pd.DataFrame | None = None
     oof: dict[str, Array] = field(default_factory=dict)  # (rows, columns), NaN in fold -1
     test: dict[str, Array] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)  # over all held-out rows
@@ -42,7 +45,20 @@ class Trained:
             raise KblendError(
                 f"{self.kept[0]} comes from an earlier run. Read every model with kblend.load('oof/*.csv')."
             )
-        return pool_of(self.oof, self.test, self.y, self.classes, self.folds, self.groups, self.time)
+        held, labels = self.folds != NO_FOLD, self.y.set_axis(_index(self.ids, len(self.y)))
+        return kblend.Pool(
+            oof={name: self._frame(values, self.ids)[held] for name, values in self.oof.items()},
+            test={name: self._frame(values, self.test_ids) for name, values in self.test.items()} or None,
+            y=labels[held],
+            folds=blend_folds(self.folds),
+            groups=None if self.groups is None else self.groups[held],
+            time=None if self.time is None else self.time[held],
+            classes=self.classes,
+        )
+
+    def _frame(self, values: Array, ids: pd.DataFrame | None) -> pd.DataFrame:
+        names = self.classes if len(self.classes) > 2 else self.y.columns
+        return pd.DataFrame(values, _index(ids, len(values)), [f"pred_{name}" for name in names])
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in self.understood]
@@ -65,22 +81,5 @@ class TrainingFailed(KblendError):
         self.trained = trained
 
 
-def pool_of(
-    oof: dict[str, Array],
-    test: dict[str, Array],
-    y: Any,
-    classes: Any,
-    folds: Array,
-    groups: Array | None,
-    time: Array | None,
-) -> "kblend.Pool":
-    """A pool of the rows that were held out."""
-    held = folds != NO_FOLD
-    return kblend.Pool(
-        oof={name: values[held] for name, values in oof.items()},
-        test=test or None,
-        y=y[held],
-        folds=folds[held] if len(np.unique(folds[held])) > 1 else None,
-        groups=None if groups is None else groups[held],
-        time=None if time is None else time[held],
-    )
+def _index(ids: pd.DataFrame | None, rows: int) -> pd.Index:
+    return pd.RangeIndex(rows) if ids is None else ids.set_index(list(ids.columns)).index

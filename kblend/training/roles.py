@@ -1,5 +1,6 @@
 """Tell a training table's columns apart: ids, targets, folds and features."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from kblend.training.tables import Table
 
 TASKS = ("classification", "regression")
 _MOST_NUMBERED_CLASSES = 20
+_MEASURED = re.compile(r"[\W\d]+|(\d\d?\W)?[A-Za-z]{3,9}\W(\d\d?\W+)?\d{4}")
 
 
 @dataclass(frozen=True)
@@ -129,10 +131,11 @@ def features_of(train: Table, test: Table | None, names: list[str]) -> tuple[Any
     test_columns = {}
     for name, column in features.items():
         is_text = column.dtype.kind == "O"
-        if is_text and train.spelled is not None:
-            distinct = pd.Series(column.dropna().unique())
-            if 0.9 < pd.to_numeric(distinct, errors="coerce").notna().mean() < 1:
-                warnings.append(f"{name} is read as categories, because it holds {_first_text(distinct)}.")
+        if is_text and train.spelled is not None and _looks_measured(column):
+            warnings.append(
+                f"{name} is read as categories, because it holds {_first_text(column.dropna())}. "
+                "Write numbers as -1234.5 and dates as 2024-01-31."
+            )
         if test is None:
             continue
         other = test.frame[name]
@@ -156,7 +159,15 @@ def features_of(train: Table, test: Table | None, names: list[str]) -> tuple[Any
     return features, None if test is None else pd.DataFrame(test_columns), warnings
 
 
+def _looks_measured(column: pd.Series) -> bool:
+    """Whether text seems to be numbers or dates, with a stray word or in a spelling that is not read."""
+    distinct = pd.Series(column.dropna().unique())
+    if len(distinct) <= _MOST_NUMBERED_CLASSES or pd.to_numeric(distinct, errors="coerce").notna().all():
+        return False
+    return bool(np.mean([bool(_MEASURED.fullmatch(text)) for text in distinct[:1000]]) > 0.9)
+
+
 def _first_text(values: Any) -> str:
     series = pd.Series(np.asarray(values, object))
     words = pd.to_numeric(series, errors="coerce").isna() & ~series.astype(str).str.lower().isin(MISSING)
-    return repr(str(series[words.idxmax()]))
+    return repr(str(series.iloc[int(words.argmax())]))

@@ -15,7 +15,7 @@ from kblend import metrics, parallel
 from kblend.errors import KblendError, some
 from kblend.inputs.options import several
 from kblend.progress import progress
-from kblend.task import Array, Kind, Task
+from kblend.task import Array, Task
 from kblend.training.earlier import earlier_file, shared_split
 from kblend.training.fitting import Data, Scheme, cross_fit
 from kblend.training.kinds import DEFAULT_MODELS
@@ -103,7 +103,7 @@ def train(
     )
     scheme.check(split)
 
-    problem = _task(roles, classes)
+    problem = data.task(roles.targets)
     labels = pd.DataFrame(y if classes is None else classes[y], columns=roles.targets)
     understood = _understood(
         problem, task is None and labels.dtypes.iloc[0].kind in "iuf", roles, data, split
@@ -115,6 +115,7 @@ def train(
         labels, problem.classes, split.folds, scorer.metric.name, understood, roles.warnings + doubts
     )
     trained.groups, trained.time, trained.kept = group_codes, time_codes, kept
+    trained.ids, trained.test_ids = _ids(table, roles), _ids(test_table, roles)
     if kept:
         trained.warnings.append(f"Kept the earlier files of {some(kept)}. Add --overwrite to fit again.")
     held = split.folds != NO_FOLD
@@ -131,8 +132,8 @@ def train(
                     trained.test.get(model.name),
                     y=labels,
                     folds=split.folds,
-                    ids=_ids(table, roles),
-                    test_ids=_ids(test_table, roles),
+                    ids=trained.ids,
+                    test_ids=trained.test_ids,
                     classes=problem.classes,
                     directory=directory,
                     overwrite=overwrite,
@@ -230,13 +231,6 @@ def _split(
         **{key: values[order] for key, values in by.items() if values is not None},
     )
     return Split(split.folds[np.argsort(order)], split.description, split.forward)
-
-
-def _task(roles: Roles, classes: Array | None) -> Task:
-    if classes is None:
-        return Task("regression", tuple(roles.targets))
-    kind: Kind = "multilabel" if len(roles.targets) > 1 else "binary" if len(classes) == 2 else "multiclass"
-    return Task(kind, tuple(roles.targets), tuple(classes.tolist()))
 
 
 def _understood(task: Task, guessed: bool, roles: Roles, data: Data, split: Split) -> list[str]:

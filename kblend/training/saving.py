@@ -207,8 +207,7 @@ def _series(name: str, column: Array) -> pl.Series:
     if column.dtype.kind in "iuf":
         return pl.Series(name, column, nan_to_null=True)
     if column.dtype.kind == "M":
-        texts = np.datetime_as_string(column, unit="auto")
-        return pl.Series(name, np.where(np.isnat(column), None, texts).tolist(), pl.String)
+        return pl.Series(name, np.datetime_as_string(column, unit="auto")).replace("NaT", None)
     return pl.Series(
         name, [None if _is_missing(value) else str(value) for value in column.tolist()], pl.String
     )

@@ -76,6 +76,12 @@ def split_from(pairs: Iterable[tuple[Array, Array]], rows: int) -> Split:
     )
 
 
+def blend_folds(folds: Array) -> Array | None:
+    """The held-out rows' folds, from 0. None for a single holdout, within which the blend draws its own."""
+    codes = np.unique(folds[folds != NO_FOLD], return_inverse=True)[1]
+    return codes if codes.any() else None
+
+
 def splits_groups(folds: Array, groups: Array) -> bool:
     return len(np.unique(np.c_[groups, folds], axis=0)) > len(np.unique(groups))
 

@@ -13,6 +13,7 @@ import polars as pl
 from kblend.errors import KblendError, some, suggestion
 from kblend.files.read import open_table
 from kblend.inputs.table import MISSING, as_numbers
+from kblend.inputs.words import names_index
 from kblend.task import Array
 
 
@@ -72,6 +73,8 @@ def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
 def _from_file(path: Path) -> Table:
     file = open_table(path)
     read = file.read(dict.fromkeys(file.names, "text"))
+    # A separator at the end of each line makes a column with no name and no values.
+    read = {name: column for name, column in read.items() if column.count() or not names_index(name)}
     cells = pl.DataFrame({name or "Unnamed: 0": column for name, column in read.items()})
     cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))  # blank lines
     return Table(

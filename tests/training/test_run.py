@@ -252,4 +252,37 @@ def test_a_stray_word_among_numbers_is_named(messy):
         train("train.csv", "test.csv", target="bought", models="tree")
     messy.to_csv("all.csv", index=False)
     warnings = train("all.csv", target="bought", models="tree").warnings
-    assert warnings == ["size is read as categories, because it holds 'big'."]
+    assert [warning[:50] for warning in warnings] == ["size is read as categories, because it holds 'big'"]
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%d %b %Y", "%B %d, %Y"])
+def test_dates_that_are_not_iso_are_named(messy, spelling):
+    messy.assign(day=pd.to_datetime(messy.day).dt.strftime(spelling)).to_csv("all.csv", index=False)
+    assert "dates as 2024-01-31" in train("all.csv", target="bought", models="tree").warnings[0]
+
+
+def test_a_spreadsheet_export_reads_alike(numbers):
+    table = numbers["regression"].round(4)
+    text = table.to_csv(index=False, sep=";", decimal=",", lineterminator=";\r\n")
+    Path("t.csv").write_bytes((text + "\r\n").encode("utf-8-sig"))
+    plain, exported = (train(each, target="y", models="linear", directory=None) for each in (table, "t.csv"))
+    np.testing.assert_allclose(exported.oof["linear"], plain.oof["linear"])
+    assert not exported.warnings
+
+
+@pytest.mark.parametrize("options", [{}, {"holdout": 0.4}, {"time": "day"}, {"groups": "shop"}])
+def test_the_pool_writes_a_submission_with_the_ids(messy, options):
+    trained = train("train.csv", "test.csv", models=["linear", "knn"], directory=None, **options)
+    submission = read(kblend.combine(trained.pool(), metric="accuracy").write())
+    assert list(submission) == ["id", "bought"]
+    assert list(submission.id) == list(messy.id[120:])
+    assert np.mean(submission.bought.to_numpy() == messy.bought[120:].to_numpy()) > 0.7
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_the_pool_equals_the_files(numbers, task):
+    trained = train(numbers[task], numbers[task][["a", "b", "c"]][:7], models=["linear", "knn"])
+    direct, loaded = trained.pool(), kblend.load("oof/*.csv")
+    assert direct.task == loaded.task
+    for side in ("oof", "test", "y", "folds"):
+        np.testing.assert_allclose(getattr(direct, side), getattr(loaded, side))
