@@ -12,7 +12,7 @@ from kblend.progress import progress
 from kblend.summary import finite
 from kblend.task import Array
 from kblend.uncertainty import merits_on_draws, standard_error
-from kblend.validation import cross_fit_rule
+from kblend.validation import cross_fit_rule, on_one_scale
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def ablate(problem: Problem, each_model: bool = True) -> Ablation:
             predictions([fitted], problem.rows([fold]))[0] for fold, fitted in zip(folds, fits, strict=True)
         ]
         head = predictions(fits[:1], problem.rows([0])) if problem.by_time else []
-        return cross_fit_rule(problem, np.vstack(head + scores), "needed", True)
+        return cross_fit_rule(problem, np.vstack(head + on_one_scale(problem, fits, scores)), "needed", True)
 
     whole = submitted([everyone] * len(folds))
     merit, draws = rows.merit(whole), merits_on_draws(rows, whole, 24)

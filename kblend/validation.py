@@ -10,10 +10,13 @@ from kblend import decisions
 from kblend.choice import Mixing, picked
 from kblend.decisions import Effort, Rule
 from kblend.methods.base import Candidate, Decided, Fitted, JointCandidate, Mixture, Plan, predictions
+from kblend.metrics.losses import logit, sigmoid
 from kblend.parallel import lanes, run, threaded
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
 from kblend.task import Array
+
+_COMMON_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,23 @@ def cross_fit_rule(problem: Problem, scores: Array, effort: Effort, calibrated: 
     return np.vstack([of_fold(fold) for fold in problem.scored_folds])
 
 
+def on_one_scale(problem: Problem, fits: list[Fitted], scores: list[Array]) -> list[Array]:
+    """Each fold's held-out scores, rid of the fold's own shift and stretch where only their order counts.
+
+    A submission comes from one fit, so the small differences between the folds' calibrations would lower a
+    pooled AUC for nothing. The fits are compared on the same rows, and no label is read.
+    """
+    if not problem.metric.order_only or problem.scorer.multiclass or not all(fit.calibrated for fit in fits):
+        return scores
+    forward, back = (np.asarray, np.asarray) if problem.numeric else (logit, sigmoid)
+    common = np.array([forward(values) for values in predictions(fits, problem.rows().sample(_COMMON_ROWS))])
+    centres, spreads = common.mean(1), common.std(1) + 1e-12
+    return [
+        back((forward(own) - centre) * (spreads.mean(0) / spread) + centres.mean(0))
+        for own, centre, spread in zip(scores, centres, spreads, strict=True)
+    ]
+
+
 def _fit_fold(
     problem: Problem, job: tuple[int | None, list[Candidate], Effort | None, float | None]
 ) -> list[_FoldFit]:
@@ -165,13 +185,14 @@ def _tried(
     head: list[Array],
 ) -> Tried:
     final, *folds = fits
-    scores = np.vstack(head + [fold.scores for fold in folds if fold.scores is not None])
+    parts = on_one_scale(
+        problem, [f.fitted for f in folds], [f.scores for f in folds if f.scores is not None]
+    )
+    scores = np.vstack(head + parts)
     if final.rule is None:
         submitted = cross_fit_rule(problem, scores, "needed", final.fitted.calibrated)
     else:
-        submitted = np.vstack(
-            [f.rule.apply(f.scores) for f in folds if f.rule is not None and f.scores is not None]
-        )
+        submitted = np.vstack([f.rule.apply(own) for f, own in zip(folds, parts, strict=True) if f.rule])
     return Tried(candidate.name, final.fitted, final.rule, scores, submitted)
 
 

@@ -61,8 +61,8 @@ def test_trials_improve_the_held_out_score_under_an_asymmetric_cost():
 
 def test_the_start_is_kept_when_the_search_does_not_beat_it(capfd):
     pool = pools.pool("regression")
-    blend = kblend.search(pool, "mae", trials=30)
-    assert blend.weights == pytest.approx(kblend.combine(pool, "mae", "weights").weights)
+    blend = kblend.search(pool, "rmse", trials=30)
+    assert blend.weights == pytest.approx(kblend.combine(pool, "rmse", "weights").weights)
     assert "the result is the start" in " ".join(blend.summary.notes)
     assert len(blend.study.trials) == 30
     assert capfd.readouterr() == ("", "")

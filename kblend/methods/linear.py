@@ -51,7 +51,8 @@ class Linear(Fitted):
         return self.output.back(self.scores(batch))
 
     def model_weights(self) -> Array:
-        return self.weights[:, None]
+        total = self.weights.sum()  # on log-odds, the sum is only a calibration
+        return self.weights[:, None] / (total if isinstance(self.output, LogOdds) and total > 0.2 else 1)
 
     def describe(self) -> str:
         if not self.average:
