@@ -46,7 +46,7 @@ def unscored_summary(pool: Pool, recipe: Recipe, method: str, metric: Metric | N
         understood=pool.understood,
         notes=(*messages(pool, "note"), *_vote_notes(pool, recipe)),
         warnings=messages(pool, "warning"),
-        metric=metric and metric.name,
+        metric=metric.name if metric else None,
         decision=recipe.rule.describe(),
     )
 
@@ -106,7 +106,7 @@ def best_single(problem: Problem) -> tuple[int, Array]:
 
 
 def model_scores(pool: Pool, rows: Rows) -> dict[str, float | None]:
-    """Every model's score on these rows, with no tuned rule. One that is left out is scored where it can be."""
+    """Every model's score on these rows, with no tuned rule; for one left out, on those that it has."""
     problem = rows.problem
     assert problem.source.order is not None
     scores = dict(zip(pool.names, map(finite, problem.scorer.sign * single_merits(rows)), strict=True))

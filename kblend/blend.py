@@ -151,7 +151,7 @@ class Blend:
         content = store.read(path)
         if content.get("recipe", "") is None:
             raise KblendError(
-                f"{path} cannot be replayed: its meta-model was your own estimator, which only a pickle could "
+                f"{path} cannot be replayed: it used your own estimator, which only a pickle could "
                 "hold. Fit it again, or use a built-in meta-model."
             )
         try:

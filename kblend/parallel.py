@@ -50,7 +50,7 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Our own threads share out the work. One BLAS thread each gives the same bytes on any number of cores."""
+    """Our own threads share the work. One BLAS thread each gives the same bytes on any number of cores."""
     with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 

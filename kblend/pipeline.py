@@ -85,7 +85,7 @@ def stack(pool: Pool, metric: MetricLike | None = None, **options: Any) -> Blend
 
 
 def problem_of(pool: Pool, metric: Metric, seed: int) -> Problem:
-    """The pool as a problem. Under a metric of classes, hard numeric labels become a column for each class."""
+    """The pool as a problem. Under a metric of classes, hard numeric labels become class columns."""
     assert pool.oof is not None and pool.y is not None
     oof, task = pool.oof, pool.task
     if task.kind == "regression" and len(task.targets) == 1 and metric.takes in metrics.OF_CLASSES:

@@ -51,7 +51,7 @@ class Problem:
             grades = np.unique(y)
             if len(grades) > _MOST_GRADES or (len(y) > 20 and len(grades) > len(y) / 2):
                 raise KblendError(
-                    f"{metric.name} scores classes or grades, but the labels take {len(grades):,} different values. "
+                    f"{metric.name} scores classes or grades, but the labels take {len(grades):,} values. "
                     "Choose a --metric for numbers, such as rmse, or check --target."
                 )
             labels = tuple(int(grade) if grade.is_integer() else grade for grade in grades.tolist())
@@ -257,10 +257,8 @@ def _folds(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
     count = int(folds.max()) + 1
     if pool.time is not None:
         return folds, f"{count} blocks of time, each predicted from the earlier ones"
-    return (
-        folds,
-        f"{count} {'grouped' if pool.groups is not None else 'random' if strata is None else 'stratified'} folds",
-    )
+    kind = "grouped" if pool.groups is not None else "random" if strata is None else "stratified"
+    return folds, f"{count} {kind} folds"
 
 
 def _splits(folds: Array, groups: Array | None) -> bool:

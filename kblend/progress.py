@@ -9,7 +9,7 @@ Advance = Callable[..., None]
 
 @contextmanager
 def progress(description: str, total: int | None) -> Iterator[Advance]:
-    """Yield `advance(note)`, which counts one step; `note` is text, or a function that is called only if it shows.
+    """Yield `advance(note)`, which counts one step. A `note` that is a function is called only if shown.
 
     Work that ends within a second shows no bar."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules):

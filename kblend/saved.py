@@ -1,4 +1,4 @@
-"""Fitted parts as JSON. Loading builds only the registered dataclasses and runs none of the file's content."""
+"""Fitted parts as JSON. Loading builds only registered dataclasses, and runs none of the file's content."""
 
 import base64
 from dataclasses import dataclass, fields, is_dataclass
@@ -36,7 +36,7 @@ def encode(value: Any) -> Any:
         return value
     if _PARTS.get(type(value).__name__) is not type(value):
         raise KblendError(
-            "A blend that holds your own scikit-learn estimator cannot be saved, because that would take a pickle. "
+            "A blend that holds your own estimator cannot be saved, because that would take a pickle. "
             "It still predicts and writes; use a built-in meta-model for a blend that can be replayed."
         )
     return {"part": type(value).__name__} | {f.name: encode(getattr(value, f.name)) for f in fields(value)}

@@ -71,7 +71,7 @@ def read(path: PathLike) -> dict[str, Any]:
         ) from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise KblendError(
-            f"{path} is not a whole saved blend. Give the .blend.json file that was written beside a submission."
+            f"{path} is not a whole saved blend. Give the .blend.json file from beside a submission."
         ) from error
     if version > FORMAT:
         raise KblendError(

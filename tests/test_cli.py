@@ -134,7 +134,8 @@ def test_a_public_submission_joins_at_its_fixed_share():
     public.write_csv("public.csv")
     alone = as_json("combine oof/*.csv --metric logloss --method weights -o alone.csv")
     mixed = as_json(
-        "combine oof/*.csv --test submissions --test public.csv --weights public=0.25 --metric logloss --method weights"
+        "combine oof/*.csv --test submissions --test public.csv --weights public=0.25 "
+        "--metric logloss --method weights"
     )
     assert mixed["cv_score"] == alone["cv_score"]
     assert "cv_score leaves it out" in " ".join(mixed["warnings"])
@@ -208,6 +209,6 @@ def test_help_opens_with_examples_and_fits(command):
     ],
 )
 def test_commands_import_only_what_they_need(arguments, heavy):
-    code = f"import sys; from kblend.cli import main; main({arguments}, standalone_mode=False); print(*sys.modules)"
+    code = f"import sys, kblend.cli as c; c.main({arguments}, standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not set(loaded.splitlines()[-1].split()) & set(heavy.split())

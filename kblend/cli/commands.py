@@ -17,8 +17,8 @@ from kblend.cli.help import Command, option
 from kblend.errors import KblendError
 
 _READING = (
-    "test", "labels", "target", "id", "pred", "classes", "positive", "folds", "groups", "time", "sample_weight",
-    "features", "test_features", "scale", "no_header", "sample", "keep",
+    "test", "labels", "target", "id", "pred", "classes", "positive", "folds", "groups", "time",
+    "sample_weight", "features", "test_features", "scale", "no_header", "sample", "keep",
 )  # fmt: skip
 _bold = partial(click.style, bold=True)
 

@@ -54,31 +54,46 @@ report = _output("--report", **_path("FILE.html"), help="Write a page with plots
 
 reading = together(
     paths,
-    _files("--test", multiple=True, **_path("[NAME=]PATH"), help="Test predictions: a file, folder or quoted glob. Repeats. Default: found from the OOF names."),
+    _files(
+        "--test",
+        multiple=True,
+        **_path("[NAME=]PATH"),
+        help="Test predictions: a file, folder or quoted glob. Repeats. Default: found from the OOF names.",
+    ),
     _files("--labels", **_path(), help="True values, where the OOF files do not hold them."),
     sample,
-    _files("--scale", metavar="log1p|log", help="Predictions are on this scale; labels and submission are raw."),
+    _files(
+        "--scale", metavar="log1p|log", help="Predictions are on this scale; labels and submission are raw."
+    ),
     _files("--no-header", is_flag=True, help="The files have no header row, and the submission gets none."),
     _files("--keep", multiple=True, metavar="MODEL", help="Blend this model although it looks like a leak."),
     _columns("--target", multiple=True, metavar="COL", help="The label column. Repeats."),
     _columns("--id", multiple=True, metavar="COL", help="The id column. Repeats."),
     _columns("--pred", multiple=True, metavar="COL", help="The prediction column. Repeats."),
-    _columns("--classes", metavar="A,B,C", help="What unnamed class columns mean. Default: the sorted labels."),
+    _columns(
+        "--classes", metavar="A,B,C", help="What unnamed class columns mean. Default: the sorted labels."
+    ),
     _columns("--positive", metavar="LABEL", help="The class that one column scores. Default: the last."),
-)  # fmt: skip
+)
 features = together(
     _files("--features", **_path(), help="The training rows' own features, for the meta-model."),
     test_features,
 )
 scoring = together(
-    _scoring("--metric", metavar="NAME", help="auc, logloss, rmse, f1, qwk, map@3, ... or module:function. Default: auc, logloss or rmse, by the task."),
+    _scoring(
+        "--metric",
+        metavar="NAME",
+        help="f1, qwk, mae, map@3, ... or module:function. Default: auc, logloss or rmse, by the task.",
+    ),
     _scoring("--direction", metavar="maximize|minimize", help="For your own function."),
-    _scoring("--metric-takes", metavar="scores|labels", help="What your own function is given. Default: scores."),
+    _scoring(
+        "--metric-takes", metavar="scores|labels", help="What your own function is given. Default: scores."
+    ),
     _scoring("--folds", metavar="COL|FILE|N", help="The folds. Default: a fold column in the files, else 5."),
     _scoring("--groups", metavar="COL|FILE", help="Rows of one group are held out together."),
     _scoring("--time", metavar="COL|FILE", help="Each block of time is predicted from the earlier ones."),
     _scoring("--sample-weight", metavar="COL|FILE", help="Each row's weight in the metric."),
-)  # fmt: skip
+)
 running = together(
     _running("--seed", type=int, default=0, metavar="N", help="For folds, ties and searches. Default: 0."),
     jobs,
@@ -86,31 +101,51 @@ running = together(
 )
 blending = together(
     running,
-    _running("--time-limit", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="For the whole run; the best finished result is kept."),
+    _running(
+        "--time-limit",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="For the whole run; the best finished result is kept.",
+    ),
     output,
-    _output("--save-oof", metavar="NAME", help="Also write the blend's own predictions as oof/oof_NAME.csv and submissions/test_NAME.csv, for a second level."),
+    _output(
+        "--save-oof",
+        metavar="NAME",
+        help="Save the blend as one more model: oof/oof_NAME.csv and submissions/test_NAME.csv.",
+    ),
     report,
     as_json,
-)  # fmt: skip
+)
 weights = _method(
-    "--weights", multiple=True, callback=_parsed_weights, metavar="3,2,2",
+    "--weights",
+    multiple=True,
+    callback=_parsed_weights,
+    metavar="3,2,2",
     help="Fixed weights, in the files' order or as name=weight. A test-only file joins as name=0.3.",
-)  # fmt: skip
+)
 _negative = _method("--negative", **_flag, help="Allow negative weights (weights, hill, optuna).")
 _power = _method(
     "--power", type=float, metavar="P", help="The exponent of the power mean. Default: 2, or searched."
 )
 method = together(
-    _method("--method", default="auto", metavar="NAME", shell_complete=lambda ctx, param, typed: [m for m in METHODS if m.startswith(typed)], help=f"{', '.join(METHODS)}."),
+    _method(
+        "--method",
+        default="auto",
+        metavar="NAME",
+        shell_complete=lambda ctx, param, typed: [m for m in METHODS if m.startswith(typed)],
+        help=f"{', '.join(METHODS)}.",
+    ),
     weights,
     _power,
     _method("--ties", metavar="random|first", help="How a vote breaks ties. Default: random, under --seed."),
     _method("--reject", metavar="LABEL", help="What a row without a majority gets."),
     _method("--fallback", metavar="MODEL", help="Or the model whose label it gets."),
     _method("--rounds", type=int, metavar="N", help="Steps of greedy or hill. Default: 50."),
-    _method("--bags", type=int, metavar="N", help="Repeats of greedy, each on half of the models. Default: 1."),
+    _method(
+        "--bags", type=int, metavar="N", help="Repeats of greedy, each on half of the models. Default: 1."
+    ),
     _negative,
-)  # fmt: skip
+)
 searching = together(
     _search(
         "--trials", type=int, metavar="N", help="The study's size, stored trials included. Default: 200."
@@ -137,7 +172,18 @@ searching = together(
 )
 stacking = together(
     _stack("--meta", metavar="NAME", help="ridge (default), lasso, nonnegative, gated, kernel, gbdt or et."),
-    _stack("--inputs", metavar="raw|logodds|rank", help="What the meta-model sees. Default: log-odds of probabilities."),
-    _stack("--no-residual", "residual", flag_value=False, default=None, type=bool, help="Trees predict the labels, not the linear stack's residual."),
+    _stack(
+        "--inputs",
+        metavar="raw|logodds|rank",
+        help="What the meta-model sees. Default: log-odds of probabilities.",
+    ),
+    _stack(
+        "--no-residual",
+        "residual",
+        flag_value=False,
+        default=None,
+        type=bool,
+        help="Trees predict the labels, not the linear stack's residual.",
+    ),
     weights,
-)  # fmt: skip
+)

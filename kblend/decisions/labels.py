@@ -70,7 +70,7 @@ def class_multipliers(rows: Rows, scores: Array, calibrated: bool) -> Rule:
 
 
 def kappa_cuts(rows: Rows, scores: Array) -> Rule:
-    """Quadratic kappa is highest when the expected grade is stretched about its mean by 1 / kappa, then rounded."""
+    """Kappa is highest when the expected grade is stretched about its mean by 1 / kappa, then rounded."""
     scorer = rows.problem.scorer
     grades = scorer.grades if scorer.multiclass else None
     expected = scores[:, 0] if grades is None else scores @ grades

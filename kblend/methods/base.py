@@ -155,7 +155,8 @@ class Mixture(Composite):
         return np.sum(np.broadcast_arrays(*weights), 0) if len(weights) == len(self.parts) else None
 
     def describe(self) -> str:
-        return f"a mix of {len(self.parts)} candidates, mostly {self.parts[int(self.shares.argmax())].describe()}"
+        leader = self.parts[int(self.shares.argmax())]
+        return f"a mix of {len(self.parts)} candidates, led by {leader.describe()}"
 
 
 def predictions(fits: Sequence[Fitted], rows: Rows) -> list[Array]:

@@ -1,5 +1,7 @@
 """Smooth non-linear corrections to the linear stack, fitted by the same solver on wider inputs."""
 
+from typing import Any
+
 import numpy as np
 
 from kblend.batches import Batch, weighted_sum
@@ -95,7 +97,7 @@ class Basis:
 
 @part
 class Gates(Basis):
-    """Lets each model's weight change with the level of the prediction and with how much the models disagree."""
+    """Lets each model's weight change with the prediction's level and with how much the models disagree."""
 
     contrasts: Contrasts
     levels: Array
@@ -236,7 +238,7 @@ def with_features(rows: Rows, strength: float) -> Corrected:
 def _corrected(rows: Rows, basis: Basis, strength: float, relative: bool = False) -> Corrected:
     """`relative` measures the ridge against the size of the errors, for inputs that have no unit."""
     # Only the latest basis is kept, since its inputs are large; the next strength starts from this answer.
-    state = rows.memo("correction", dict)
+    state: dict[str, Any] = rows.memo("correction", dict)
     if state.get("basis") is not basis:
         state.clear()
         state.update(basis=basis, objectives=_objectives(rows, basis), thetas={})

@@ -39,7 +39,7 @@ def fusion(
     batch: bool = True,
     **options: Any,
 ) -> Fusion:
-    """Set up `method` for these (models, rows, columns) values, or refuse it. "auto" chooses by the values."""
+    """Set up `method` for these (models, rows, columns) values, or refuse it. "auto" goes by them."""
     if method == "auto":
         method = _obvious_method(values, names, task, metric)
     weights = _shares(weights, names, method)

@@ -168,7 +168,7 @@ def gram(rows: Rows, space: Space) -> Array:
 
 
 def _ridge(problem: Problem, strength: float) -> Array:
-    """A penalty of `strength` on differences between weights, and a light one on their sum and the intercepts."""
+    """`strength` on differences between weights, and a light penalty on their sum and the intercepts."""
     m = problem.models
     ridge = _CALIBRATION_RIDGE * np.eye(m + problem.columns)
     ridge[:m, :m] = strength * (np.eye(m) - 1 / m) + _CALIBRATION_RIDGE

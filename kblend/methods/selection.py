@@ -141,7 +141,7 @@ def _hill(rows: Rows, rounds: int, negative: bool) -> Fitted:
     """Start from the best model, and take the best step toward or away from any model until none helps."""
     mixer, m = _mixer(rows), rows.problem.models
     merits = mixer.merits(np.zeros(m), np.arange(m), np.ones(m))
-    weights, best = np.eye(1, m, merits.argmax())[0], merits.max()
+    weights, best = np.eye(1, m, int(merits.argmax()))[0], merits.max()
     sizes = list(_STEPS)
     for _ in range(rounds):
         while sizes:

@@ -57,7 +57,7 @@ class Subsets:
 
 
 def by_importance(subsets: list[Subsets]) -> Array:
-    """The models that the full blend uses, in the reverse of the order in which backward elimination drops them."""
+    """The models that the full blend uses, with those that backward elimination keeps longest first."""
     members = np.flatnonzero(np.any([each.whole.weights != 0 for each in subsets], 0))
     dropped: list[int] = []
     while len(members) > 1:

@@ -40,7 +40,8 @@ class Vote(Fitted):
         return (self.weights > 0) | (np.arange(models) == self.fallback)
 
     def describe(self) -> str:
-        kind = f"a {'weighted ' if np.ptp(self.weights) else ''}{'majority' if self.majority else 'plurality'} vote"
+        weighted = "weighted " if np.ptp(self.weights) else ""
+        kind = f"a {weighted}{'majority' if self.majority else 'plurality'} vote"
         ties = (
             f"broken at random with seed {self.seed}" if self.ties == "random" else "given to the first label"
         )

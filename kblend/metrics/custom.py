@@ -41,8 +41,9 @@ class UserFormula:
         except Exception as error:
             raise KblendError(
                 f"The metric {self.name} failed: {type(error).__name__}: {error}. It is called as "
-                f"f(y_true, y_pred{', sample_weight=w' if extra else ''}) with arrays of shape {np.shape(y)} and "
-                f"{np.shape(predicted)}, and must return one number. If it scores labels, add --metric-takes labels."
+                f"f(y_true, y_pred{', sample_weight=w' if extra else ''}) with arrays of shape "
+                f"{np.shape(y)} and {np.shape(predicted)}, and must return one number. "
+                "If it scores labels, add --metric-takes labels."
             ) from error
 
 

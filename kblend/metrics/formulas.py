@@ -28,7 +28,7 @@ def auc(y: Array, scores: Array, weights: Weights) -> float:
     if scores.min() < 0:
         rank_sum = average_ranks(scores)[labels].sum()
     else:
-        # A non-negative float sorts as its bits do, and its sign bit makes room for the label: one plain sort.
+        # A non-negative float sorts as its bits do, and its sign bit makes room for the label.
         keys = np.ascontiguousarray(scores, float).view(np.uint64) << 1
         keys |= labels
         keys.sort()

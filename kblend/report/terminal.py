@@ -165,7 +165,7 @@ def _ablation(ablation: "Ablation", places: int, bold: Emphasis) -> list[str]:
 
 
 def _table(header: list[str], rows: list[list[str]], bold: Emphasis, notes: Sequence[str | None] = ()) -> str:
-    """Names on the left and figures on the right. A name or a note that does not fit gets lines of its own."""
+    """Names on the left and figures on the right. A name or note that is too long gets its own lines."""
     widths = [max(len(row[at]) for row in [header, *rows]) for at in range(len(header))]
     widths[0] = max(min(widths[0], 44, WIDTH - sum(width + 2 for width in widths[1:])), 4)
 

@@ -104,8 +104,9 @@ def quality(scale: float) -> None:
     for metric, (kind, its_name, score) in TASKS.items():
         data = generate(kind, round(60_000 * scale), 100)
         its = score(data.y, autogluon(data, kind, its_name, ROUNDS).predict_proba(list(data.oof.values())))
-        pool, methods = data.pool(), {"greedy": {"rounds": ROUNDS}, "weights": {}, "auto": {}}
-        ours = [kblend.combine(pool, metric, name, **options).fit_score for name, options in methods.items()]  # type: ignore[arg-type]
+        pool = data.pool()
+        ours = [kblend.combine(pool, metric, "greedy", rounds=ROUNDS).fit_score]
+        ours += [kblend.combine(pool, metric, method).fit_score for method in ("weights", "auto")]
         row([metric, *(f"{value:.6f}" for value in (its, *ours))])
 
 

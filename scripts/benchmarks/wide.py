@@ -86,13 +86,22 @@ def _commands(rows: int) -> Iterator[tuple[str, float]]:
     data = generate("binary", rows, MODELS)
     words = {name: np.where(values > 0.3, "yes", "no") for name, values in data.oof.items()}
     folders: dict[str, tuple[Data, dict[str, bool], list[str]]] = {
-        "": (data, {}, [
-            "combine oof/*.csv", "apply submission.blend.json submissions/*.csv", "combine oof/*.csv --report r.html",
-            "search oof/*.csv", "stack oof/*.csv", "inspect oof/*.csv", "combine submissions/*.csv --method rank",
-        ]),
+        "": (
+            data,
+            {},
+            [
+                "combine oof/*.csv",
+                "apply submission.blend.json submissions/*.csv",
+                "combine oof/*.csv --report r.html",
+                "search oof/*.csv",
+                "stack oof/*.csv",
+                "inspect oof/*.csv",
+                "combine submissions/*.csv --method rank",
+            ],
+        ),
         ", shuffled text ids": (data, {"text_ids": True, "shuffled": True}, ["combine oof/*.csv"]),
         ", text votes": (Data(words, words, data.y, data.y), {}, ["combine submissions/*.csv"]),
-    }  # fmt: skip
+    }
     for suffix, (own, form, lines) in folders.items():
         with tempfile.TemporaryDirectory() as scratch:
             own.write(Path(scratch), **form)

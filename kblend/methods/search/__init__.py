@@ -21,7 +21,7 @@ from kblend.methods.search.samplers import DEFAULT, make_sampler
 from kblend.methods.search.space import Freedom
 from kblend.methods.search.storage import StoredStudy
 from kblend.methods.search.trials import Search, Settings, direction_of, start_of
-from kblend.parallel import lanes, on_cluster, run, threaded
+from kblend.parallel import lanes, on_cluster, run, threaded, workers
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
 from kblend.saved import decode, encode
@@ -72,8 +72,8 @@ def search_plan(
         ]
         if not shares[-1]:
             said.append(
-                "The search did not beat its start beyond noise on held-out rows, so the result is the start. "
-                "--keep-search submits the best trial anyway."
+                "The search did not beat its start beyond noise on held-out rows, so the result is the "
+                "start. --keep-search submits the best trial anyway."
             )
         return said
 
@@ -85,7 +85,7 @@ def _start(rows: Rows, freedom: Freedom) -> Fitted:
 
 
 class Runner:
-    """Advances all the studies in step, so that whenever it stops, the folds have searched as far as the last."""
+    """Advances all the studies in step, so that whenever it stops, the folds have searched as far."""
 
     def __init__(self, settings: Settings, trials: int, location: str | None, name: str) -> None:
         self.settings, self.trials, self.location, self.name = settings, trials, location, name
@@ -142,7 +142,8 @@ class Runner:
                         f", and was stopped by {'Ctrl-C' if interrupted.is_set() else 'the time limit'}"
                     )
                     break
-                threaded(Search.step, due) if wide else [search.step() for search in due]
+                with workers(None if wide else 1):
+                    threaded(Search.step, due)
                 if stored is not None and time.monotonic() > synced + _SYNC_SECONDS:
                     stored.exchange(final.study)
                     synced = time.monotonic()
@@ -198,7 +199,7 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def _noting_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event, so that the trials under way can finish. A second one stops the run."""
+    """The first Ctrl-C sets the event, so that running trials can finish. A second stops the run."""
     interrupted = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield interrupted

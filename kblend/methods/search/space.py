@@ -201,7 +201,7 @@ class SearchSpace:
         return np.mean([start.weights for start in self.starts], 0)
 
     def _shifts(self) -> list[str]:
-        """A shift for each target or class; one for all targets, or none for the classes, where they are many."""
+        """A shift for each target or class. Many targets share one, and many classes get none."""
         count = len(self.starts) * len(self.starts[0].intercepts)
         if count == 1 or (count > _MOST_SHIFTS and len(self.starts) > 1):
             return ["shift"]

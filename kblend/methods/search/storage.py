@@ -17,6 +17,7 @@ from urllib.parse import unquote
 import optuna
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from kblend.errors import KblendError, some
@@ -27,7 +28,7 @@ _STALE_LOCK_SECONDS = 5  # a killed process can leave the journal locked
 
 class StoredStudy:
     def __init__(
-        self, location: str, name: str, direction: str, identity: dict[str, str], space: Any
+        self, location: str, name: str, direction: StudyDirection, identity: dict[str, str], space: Any
     ) -> None:
         """Open or create the study. `self.space` is the one saved by whoever created it."""
         self._location, self._token = location, secrets.token_hex(6)
@@ -83,8 +84,8 @@ class StoredStudy:
                 else self._location
             )
             raise KblendError(
-                f"Cannot use {place} for the study: {cause}. Check --storage, and that its driver is installed "
-                "(for PostgreSQL: pip install 'psycopg[binary]')."
+                f"Cannot use {place} for the study: {cause}. Check --storage, and that its driver is "
+                "installed (for PostgreSQL: pip install 'psycopg[binary]')."
             ) from None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from kblend.decisions import plain_rule
@@ -91,10 +92,7 @@ class Search:
         submitted = blend.rule.apply(predictions([blend.fitted], rows)[0])
         if not self.settings.by_fold:
             return rows.score(submitted)
-        folds = [
-            rows.memo((span.start, span.stop), lambda span=span: Rows(rows.problem, (span,)))
-            for span in rows.spans
-        ]  # type: ignore[misc]
+        folds = rows.memo("folds", lambda: [Rows(rows.problem, (span,)) for span in rows.spans])
         parts = np.split(submitted, np.cumsum([len(fold) for fold in folds[:-1]], dtype=int))
         scores = [
             score for fold, part in zip(folds, parts, strict=True) if np.isfinite(score := fold.score(part))
@@ -102,8 +100,8 @@ class Search:
         return float(np.mean(scores)) if scores else np.nan
 
 
-def direction_of(rows: Rows) -> str:
-    return "maximize" if rows.problem.metric.higher_is_better else "minimize"
+def direction_of(rows: Rows) -> StudyDirection:
+    return StudyDirection.MAXIMIZE if rows.problem.metric.higher_is_better else StudyDirection.MINIMIZE
 
 
 def _merit(rows: Rows, blend: Decided) -> float:
