@@ -12,7 +12,7 @@ from kblend.task import Array, Task
 
 Samples = Mapping[str, tuple[Array, Array]]  # for each model: some of its values, and their labels
 _SAMPLE_ROWS = 10_000
-_SAMPLE_VALUES = 2_000_000
+_SAMPLE_VALUES = 500_000
 
 
 def sample_rows(rows: int, values_a_row: int = 1) -> Array:
@@ -63,7 +63,8 @@ def leaks(samples: Samples, task: Task, log: Log) -> list[str]:
         if np.allclose(samples[name][0], _as_columns(samples[name][1], task), 1e-6, 1e-9)
     ]
     order = sorted(errors, key=lambda name: (errors[name], name))
-    # Leaks are a minority far ahead of every other model. If the next best is near perfect too, the problem is easy.
+    # Leaks are a minority far ahead of every other model. If the next best is near perfect too, the problem
+    # is easy.
     for count in range(len(order) // 2, 0, -1):
         ahead, behind = errors[order[count - 1]], errors[order[count]]
         y = samples[order[count]][1]
@@ -107,7 +108,7 @@ class Inspection:
         self.names, self.task, self.log, self.keep = names, task, log, keep
 
     def _named(self, chosen: Array) -> list[str]:
-        return [self.names[at] for at in np.flatnonzero(chosen)]
+        return [self.names[at] for at in np.flatnonzero(chosen).tolist()]
 
     def _sample(self, values: Array) -> tuple[Array, Array]:
         rows = sample_rows(values.shape[1], len(values) * values.shape[2])
@@ -122,7 +123,7 @@ class Inspection:
         self._order(
             flat, _flat(_as_columns(y[rows], self.task)[None].astype(float)), sample, y[rows], positional
         )
-        self._scale(sample, y[rows])
+        self._scale(oof, sample, y[rows])
         if test is not None:
             tested = self._sample(test)[1]
             self._pairs(together, correlations(_flat(tested)), tested.shape[1], len(rows))
@@ -147,7 +148,7 @@ class Inspection:
             )
 
     def _repeats(self, values: Array, sample: Array) -> None:
-        suspects = np.flatnonzero(~np.ptp(sample, 1).any(1))
+        suspects = np.flatnonzero(~np.ptp(sample, 1).any(1)).tolist()
         constant = [at for at in suspects if values.shape[1] > 1 and not np.ptp(values[at], 0).any()]
         if names := [self.names[at] for at in constant]:
             self.log.warn("constant", f"{some(names)}: every row has the same prediction.", names)
@@ -189,9 +190,9 @@ class Inspection:
             shuffled = names
         if refused := [name for name in shuffled if name not in self.keep]:
             raise KblendError(
-                f"{some(refused)}: the predictions are unrelated to the labels, and without ids their rows were "
-                "matched by position. They seem to be in a different order. Save them with ids or in the labels' "
-                f"order, leave them out, or pass --keep {refused[0]}."
+                f"{some(refused)}: the predictions are unrelated to the labels, and without ids their rows "
+                "were matched by position. They seem to be in a different order. Save them with ids or in "
+                f"the labels' order, leave them out, or pass --keep {refused[0]}."
             )
         self.log.warn(
             "unrelated",
@@ -199,10 +200,10 @@ class Inspection:
             names,
         )
 
-    def _scale(self, sample: Array, y: Array) -> None:
+    def _scale(self, oof: Array, sample: Array, y: Array) -> None:
         if self.task.kind == "multiclass":
             return
-        low, lower, middle, upper, high = np.quantile(sample[:, :2000], [0.02, 0.25, 0.5, 0.75, 0.98], axis=1)
+        low, lower, middle, upper, high = np.quantile(sample, [0.02, 0.25, 0.5, 0.75, 0.98], axis=1)
         if self.task.kind == "regression":
             off = (np.abs(middle - np.median(y, 0)) > 2 * y.std(0)) | (upper - lower > 6 * y.std(0))
             off |= (low >= 0) & (high <= 1) & (high > low) & (np.quantile(y, 0.25, axis=0) > 1)
@@ -211,14 +212,16 @@ class Inspection:
             even = (
                 np.abs(np.stack([low - 0.02, lower - 0.25, middle - 0.5, upper - 0.75, high - 0.98])) < 0.03
             ).all(0)
-            ranked = even.all(1) & [
-                _evenly_spaced(values[:, 0]) or np.abs(y.mean(0) - 0.5).max() > 0.15 for values in sample
-            ]
+            ranked = even.all(1)
+            if (
+                np.abs(y.mean(0) - 0.5).max() < 0.15
+            ):  # for balanced classes, probabilities can be spread evenly too
+                ranked[ranked] = [_evenly_spaced(oof[at, :, 0]) for at in np.flatnonzero(ranked)]
             if not ranked.all() and (names := self._named(ranked)):
                 self.log.warn(
                     "scale",
-                    f"{some(names)}: the values look like ranks, among probabilities. A plain mean would mix the "
-                    "two scales; --method rank and the fitted methods allow for it.",
+                    f"{some(names)}: the values look like ranks, among probabilities. A plain mean would "
+                    "mix the two scales; --method rank and the fitted methods allow for it.",
                     names,
                 )
             off, what = (low < -0.5) | (high > 1.5), "are far outside 0 to 1, so they are no probabilities"
@@ -235,9 +238,9 @@ class Inspection:
         lost &= ((oof > 0.6) & others & (np.diagonal(test) > 0.5)).any(1)
         if names := [name for name in self._named(lost) if name not in self.keep]:
             raise KblendError(
-                f"{some(names)}: the OOF predictions agree with the other models', but the test predictions do not. "
-                "The test rows are in a different order, score the other class, or belong to something else. "
-                f"Correct or leave out that file, or pass --keep {names[0]}."
+                f"{some(names)}: the OOF predictions agree with the other models', but the test predictions "
+                "do not. The test rows are in a different order, score the other class, or belong to "
+                f"something else. Correct or leave out that file, or pass --keep {names[0]}."
             )
         if len(oof) < 3:
             return
@@ -264,8 +267,8 @@ class Inspection:
                 pair = [self.names[one], self.names[other]]
                 self.log.warn(
                     "wrong_pair",
-                    f"The test predictions of {pair[0]} and {pair[1]} each behave like the other's OOF predictions. "
-                    "Check whether the two test files were swapped.",
+                    f"The test predictions of {pair[0]} and {pair[1]} each behave like the other's OOF "
+                    "predictions. Check whether the two test files were swapped.",
                     pair,
                 )
 
@@ -291,8 +294,8 @@ class Inspection:
             self.log.warn(
                 "drift",
                 f"{some(names)}: the test predictions are distributed unlike the OOF ones ({names[0]}: mean "
-                f"{theirs.mean():.4g} and spread {theirs.std():.3g}, against {ours.mean():.4g} and {ours.std():.3g}). "
-                "Check that the files belong together.",
+                f"{theirs.mean():.4g} and spread {theirs.std():.3g}, against {ours.mean():.4g} and "
+                f"{ours.std():.3g}). Check that the files belong together.",
                 names,
             )
 
@@ -300,4 +303,4 @@ class Inspection:
 def _evenly_spaced(values: Array) -> bool:
     """Whether these are nearer to uniform than random numbers from a uniform distribution would be."""
     gap = np.abs(np.sort(values) - np.linspace(0, 1, len(values))).max()
-    return bool(gap < max(0.3 / np.sqrt(len(values)), 0.012))
+    return bool(gap < 0.3 / np.sqrt(len(values)))

@@ -22,7 +22,8 @@ from kblend.inputs.words import (
     words,
 )
 
-# "validation" and "prediction" are weak: val_x.csv is likely OOF, and pred_x.csv likely test, beside the other side.
+# "validation" and "prediction" are weak: val_x.csv is likely OOF, and pred_x.csv likely test, beside the
+# other side.
 Side = Literal["oof", "test", "validation", "prediction", "unmarked"]
 
 

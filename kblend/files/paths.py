@@ -55,7 +55,8 @@ def expand(items: Iterable[Any], option: str = "") -> list[Path]:
         ]
         if not files:
             raise KblendError(
-                f"{item} holds no CSV, Parquet or NumPy files. Name the files, or a pattern such as '{item}/*/*.csv'."
+                f"{item} holds no CSV, Parquet or NumPy files. Name the files, or a pattern such as "
+                f"'{item}/*/*.csv'."
             )
         for file in files:
             found.setdefault(file.resolve(), file)

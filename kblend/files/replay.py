@@ -62,12 +62,12 @@ def load_test(
     order, values = replay.read(parts, given, same_files)
     features, encoding = None, replay.reading.get("features")
     if test_features is None and same_files:
-        test_features = replay.existing(replay.reading.get("test_features"))
+        test_features = replay.existing("test_features")
     if (table := replay.files.aside(test_features, "--test-features")) is not None:
         if encoding is None:
             raise KblendError("This blend was fitted without features. Drop --test-features.")
         features = encoded_features(table, order.rows, encoding, replay.options)
-    layout = replay.layout(parts, order, given)
+    layout = replay.layout(parts, order, given, table)
     return NewTest(
         values, features, order.id_ranks, layout, tuple(p.source for p in parts), tuple(replay.log.findings)
     )
@@ -76,25 +76,24 @@ def load_test(
 class _Replay:
     def __init__(self, saved: dict[str, Any], relative_to: Path, task: Task) -> None:
         try:
-            self.shape, self.reading = Shape(**saved["shape"]), saved["reading"]
+            self.shape, self.reading = Shape(**saved["shape"]), _anchored(saved["reading"], relative_to)
             self.meaning = Meaning(task, tuple(saved["codes"]))
             self.options = Options(id=tuple(self.reading["id"]), pred=tuple(self.reading["pred"]))
-            self.recipes: dict[str, dict[str, Any]] = self.reading["models"]
-        except (KeyError, TypeError) as error:
+            self.recipes = {name: _anchored(own, relative_to) for name, own in self.reading["models"].items()}
+        except (KeyError, TypeError, AttributeError) as error:
             raise KblendError(
                 "The saved blend does not say how to read test files. Save it again."
             ) from error
-        self.folder, self.log = relative_to, Log()
+        self.log = Log()
         self.files = Files(no_header=not self.shape.headed)
 
-    def existing(self, relative: str | None) -> Path | None:
-        path = Path(os.path.normpath(self.folder.resolve() / (relative or "")))
-        return path if relative and path.is_file() else None
+    def existing(self, key: str) -> Path | None:
+        path = self.reading.get(key)
+        return path if path and path.is_file() else None
 
     def path(self, name: str) -> Path | None:
         """The file that a model's test predictions were first read from."""
-        relative = self.recipes.get(name, {}).get("path")
-        return (self.folder.resolve() / relative).resolve() if relative else None
+        return self.recipes.get(name, {}).get("path")
 
     def parts(self, source: Any, names: Sequence[str]) -> list[Part]:
         items = list(source.values()) if isinstance(source, Mapping) else [source]
@@ -126,8 +125,9 @@ class _Replay:
                     part = columns.find(name, known, spare[0], alone=not wide)
             if part is None:
                 raise KblendError(
-                    f"The blend uses {name}, but there are no test predictions with that name among {some(offered, 10)}."
-                    f"{suggestion(name, offered)} Add them, or name the file as {name}=PATH."
+                    f"The blend uses {name}, but there are no test predictions with that name among "
+                    f"{some(offered, 10)}.{suggestion(name, offered)} Add them, or name the file as "
+                    f"{name}=PATH."
                 )
             parts.append(part)
         used = {part.table.label for part in parts}
@@ -208,8 +208,8 @@ class _Replay:
         elif order.from_sample and not same_files and not all(part.ids for part in parts):
             self.log.warn(
                 "old_ids",
-                f"The files have no ids, so their rows took those of {order.table.label}, as when the blend was fitted. "
-                "If these are other rows, pass their own --sample.",
+                f"The files have no ids, so their rows took those of {order.table.label}, as when the blend "
+                "was fitted. If these are other rows, pass their own --sample.",
             )
         for part, own in zip(parts, values, strict=True):
             self._repair(part, own)
@@ -218,7 +218,7 @@ class _Replay:
 
     def _first_order(self, same_files: bool) -> TestRows | None:
         """The rows of the file that set the order the first time, if it is still there."""
-        path, from_sample = self.existing(self.reading.get("order")), self.reading.get("from_sample", False)
+        path, from_sample = self.existing("order"), self.reading.get("from_sample", False)
         if path is None or not (from_sample or same_files) or not self.shape.ids:
             return None
         try:
@@ -251,12 +251,15 @@ class _Replay:
             if now[0] > high + (high - low) / 2 or now[1] < low - (high - low) / 2:
                 self.log.warn(
                     "drift",
-                    f"{part.name}: most values lie from {now[0]:g} to {now[1]:g}, but when the blend was fitted from "
-                    f"{low:g} to {high:g}. Check that {part.source} is that model's, on the same scale.",
+                    f"{part.name}: most values lie from {now[0]:g} to {now[1]:g}, but when the blend was "
+                    f"fitted from {low:g} to {high:g}. Check that {part.source} is that model's, on the "
+                    "same scale.",
                     [part.name],
                 )
 
-    def layout(self, parts: list[Part], order: TestRows, sample: Table | None) -> Layout:
+    def layout(
+        self, parts: list[Part], order: TestRows, sample: Table | None, features: Table | None
+    ) -> Layout:
         shape, ids = self.shape, order.rows.ids
         names = [] if ids is None else ids.columns
         if sample is not None:
@@ -273,4 +276,16 @@ class _Replay:
                     "Pass the sample submission for these rows with --sample."
                 )
             names = []
-        return Layout(shape, ids if names else None, self.meaning.codes, tuple(self.files.seen), self.reading)
+        models = self.recipes | {p.name: self.recipes.get(p.name, {}) | {"path": p.table.path} for p in parts}
+        reading = self.reading | {
+            "models": models,
+            "order": order.table.path,
+            "from_sample": order.from_sample,
+        }
+        reading["test_features"] = features and features.path
+        return Layout(shape, ids if names else None, self.meaning.codes, tuple(self.files.seen), reading)
+
+
+def _anchored(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
+    paths = (key for key in ("path", "order", "test_features") if saved.get(key))
+    return saved | {key: (folder / saved[key]).resolve() for key in paths}

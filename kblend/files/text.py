@@ -15,8 +15,8 @@ import polars as pl
 from kblend.errors import KblendError
 from kblend.inputs.table import SAMPLE_ROWS, Column, Table, Type, unique_names
 
-_HEAD_BYTES = 2**16
-_PIECES = 16  # a long file is sampled in this many places, since it may be sorted by fold or label
+_HEAD_BYTES = 2**15
+_PIECES = 12  # a long file is sampled in this many places, since it may be sorted by fold or label
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _DECIMAL_COMMA = r"^\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+|\d,\d+[eE][-+]?\d+)\s*$"
 
@@ -71,7 +71,7 @@ class TextTable(Table):
     def _records(self, lines: list[str], titled: bool, whole: bool) -> list[list[str]]:
         """The filled rows from the header on. Sets the separator, and how many lines lie above the header."""
         filled = [line for line in lines if line.strip()][:50]
-        widths = {separator: self._width(filled, separator) for separator in "\t;|,"}
+        widths = {s: self._width(filled, s) if s in "".join(filled) else 1 for s in "\t;|,"}
         # Commas come last: beside another separator they are decimal commas.
         self._separator = next((separator for separator, width in widths.items() if width > 1), ",")
         width = widths[self._separator]
@@ -97,8 +97,8 @@ class TextTable(Table):
         for record in records[1 : None if whole else -1]:
             if len(record) > len(records[0]):
                 raise KblendError(
-                    f"{self.label} has a row of {len(record)} cells ({self._separator.join(record)[:60]}), but its "
-                    f"first row has {len(records[0])}. Start with a header that names every column, "
+                    f"{self.label} has a row of {len(record)} cells ({self._separator.join(record)[:60]}), "
+                    f"but its first row has {len(records[0])}. Start with a header that names every column, "
                     "and quote cells that hold the separator."
                 )
         return records
@@ -118,8 +118,10 @@ class TextTable(Table):
         for piece in range(_PIECES):
             end = start + (size - start) * (piece + 1) // _PIECES
             file.seek(at := start + (size - start) * piece // _PIECES)
-            data = file.read(min(end - at, max(2**12, 400 * width)))
-            lines = [line for line in data.split(b"\n")[1:-1] if line.count(b'"') % 2 == 0]
+            data = file.read(min(end - at, max(2**11, 400 * width)))
+            lines = data.split(b"\n")[1:-1]
+            if b'"' in data:
+                lines = [line for line in lines if line.count(b'"') % 2 == 0]
             split = self._split(self._decoded(b"\n".join(lines)).splitlines(), self._separator)
             records += [record for record in split if len(record) == width][: SAMPLE_ROWS // _PIECES]
         return records
@@ -163,7 +165,10 @@ class TextTable(Table):
         def dtype(name: str) -> Any:
             if types[name] == "text" or not self[name].numeric or self.decimal_comma:
                 return pl.String
-            return pl.Int64 if types[name] == "key" else pl.Float64
+            whole = types[name] == "key" or (
+                types[name] == "any" and not self[name].cells.str.contains(r"[^\d-]").any()
+            )
+            return pl.Int64 if whole else pl.Float64
 
         try:
             try:

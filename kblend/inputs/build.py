@@ -110,8 +110,8 @@ class Builder:
         for name in ("folds", "groups", "time", "sample_weight", "features", "test_features"):
             if getattr(options, name) is not None:
                 raise KblendError(
-                    f"--{name.replace('_', '-')} needs OOF predictions and labels, but these are test predictions "
-                    "only. Drop it, or give the OOF files and --labels."
+                    f"--{name.replace('_', '-')} needs OOF predictions and labels, but these are test "
+                    "predictions only. Drop it, or give the OOF files and --labels."
                 )
         precision(len(tables), max(table.rows for table in tables.values()), 1, single=True)
         parts, self.meaning = submissions(tables, options, self.log)
@@ -197,18 +197,14 @@ class Builder:
         used = np.flatnonzero(shared)
         if len(used) < 2:
             raise KblendError(
-                f"Fewer than two rows have a label and a prediction from each of {some(names)}. Check the files."
+                f"Fewer than two rows have a label and a prediction from each of {some(names)}. Check the "
+                "files."
             )
         if len(used) < len(shared):
-            gapped = [
-                n
-                for n in names
-                if n not in left_out and (m := oof.present[n]) is not None and (labelled & ~m).any()
-            ]
+            masks = {name: mask for name, mask in oof.present.items() if name not in left_out}
+            gapped = [name for name, mask in masks.items() if mask is not None and (labelled & ~mask).any()]
             cause = f"no OOF prediction from {some(gapped)}" if gapped else "no label or fold"
-            uneven = len({np.count_nonzero(oof.present[n]) for n in gapped}) > 1 or 0 < len(gapped) < len(
-                names
-            ) - len(left_out)
+            uneven = any((labelled if m is None else labelled & m).sum() > len(used) for m in masks.values())
             (log.warn if uneven else log.note)(
                 "gaps",
                 f"{len(shared) - len(used):,} of {len(shared):,} rows have {cause}. "
@@ -238,7 +234,8 @@ class Builder:
         else:
             self.log.warn(
                 "hard_test",
-                f"{some(hard)}: the OOF files hold probabilities but the test files hold labels, so the submission is "
+                f"{some(hard)}: the OOF files hold probabilities but the test files hold labels, so the "
+                "submission is "
                 "a vote and will not score as the held-out rows do. " + advice.format(hard[0]),
                 hard,
             )
@@ -247,8 +244,8 @@ class Builder:
         assert self.pool.y is not None
         if not np.ptp(self.pool.y, 0).any():
             raise KblendError(
-                f"The {len(self.pool.y):,} rows with predictions all have the same label in {truth.source.label}, "
-                "so nothing can be fitted. Check --labels and --target."
+                f"The {len(self.pool.y):,} rows with predictions all have the same label in "
+                f"{truth.source.label}, so nothing can be fitted. Check --labels and --target."
             )
 
     def _row_values(self, oof: Oof, used: Array) -> None:
@@ -298,7 +295,8 @@ class Builder:
             pool.test = None
             if fixed:
                 raise KblendError(
-                    f"{fixed[0].source} can only join models that have test predictions. Give them with --test."
+                    f"{fixed[0].source} can only join models that have test predictions. Give them with "
+                    "--test."
                 )
             if (sample := options.sample) is not None:
                 pool.layout = Layout(
@@ -364,8 +362,8 @@ class Builder:
             ):
                 self.log.warn(
                     "scale",
-                    f"The predictions are around {np.median(ours):.4g}, but the values in {sample.label} around "
-                    f"{np.median(wanted):.6g}. If the predictions are logs, pass --scale log1p.",
+                    f"The predictions are around {np.median(ours):.4g}, but the values in {sample.label} "
+                    f"around {np.median(wanted):.6g}. If the predictions are logs, pass --scale log1p.",
                 )
 
     def _describe(self, oof: Oof) -> None:
@@ -419,6 +417,7 @@ def _no_labels(roles: Roles) -> KblendError:
     table, wanted = roles.tables[0], roles.options.target
     held = "" if table.unnamed else f" (it has {some(table.names, 12)})"
     return KblendError(
-        f"{table.label} has no column of labels{f' named {some(wanted)} beside its predictions' if wanted else ''}{held}. "
-        "Pass the training table with --labels, and name the labels' column with --target. In Python, pass y."
+        f"{table.label} has no column of "
+        f"labels{f' named {some(wanted)} beside its predictions' if wanted else ''}{held}. Pass the "
+        "training table with --labels, and name the labels' column with --target. In Python, pass y."
     )

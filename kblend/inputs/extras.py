@@ -36,8 +36,8 @@ def row_values(
     if found is None:
         names = list(dict.fromkeys(name for table in tables for name in table.names))
         raise KblendError(
-            f"{option} is {given!r}, but there is no such file, and no such column in the labels or the OOF files."
-            f"{suggestion(given, names)} Their columns are: {some(names, 12)}."
+            f"{option} is {given!r}, but there is no such file, and no such column in the labels or the OOF "
+            f"files.{suggestion(given, names)} Their columns are: {some(names, 12)}."
         )
     return found
 

@@ -51,7 +51,8 @@ def training_features(
 def test_features(table: Table, rows: Rows, encoding: Encoding, options: Options) -> Array:
     if missing := [name for name in encoding if table.find(name) is None]:
         raise KblendError(
-            f"{table.label} lacks the features {some(missing)}. Give the training and test rows the same columns."
+            f"{table.label} lacks the features {some(missing)}. Give the training and test rows the same "
+            "columns."
         )
     theirs = dict(zip(encoding, table.find_all(encoding), strict=True))
     types: dict[str, Type] = {

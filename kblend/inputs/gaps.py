@@ -1,6 +1,7 @@
 """Rows without an OOF prediction, and the rows and models that remain."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def unfilled(values: Array, y: Array, folds: Array | None, places: Array | None)
 
     `y` is one column of labels; `places` lists the rows in the order in which they were saved.
     """
-    zero = values[:, 0] == 0 if values.shape[1] == 1 else ~values.any(1)
+    zero: Any = values[:, 0] == 0 if values.shape[1] == 1 else ~values.any(1)
     count = np.count_nonzero(zero)
     if count < _FEWEST_ZEROS or count == len(zero):
         return None
@@ -38,16 +39,24 @@ def unfilled(values: Array, y: Array, folds: Array | None, places: Array | None)
         found[rows], outside[rows] = True, False
     share = (outside.sum() + 0.5) / (np.count_nonzero(~found) + 1)  # how often the model says 0 elsewhere
     found[:] = False
-    usual = np.nanmean(np.abs(y))
+    least = _least_label(values[:, 0], y, zero) if stretches else 0.0
     for rows in stretches:
-        # In a file sorted by label or by store, a long run of zeros can be simply right.
-        if len(rows) * np.log(share) < np.log(1e-6 / len(zero)) and np.nansum(
-            np.abs(y[rows])
-        ) > 0.3 * usual * len(rows):
-            found[rows] = True
+        improbable = len(rows) * np.log(share) < np.log(1e-6 / len(zero))
+        found[rows] |= improbable and np.nansum(np.abs(y[rows])) > least * len(rows)
     if found.any():
         return found
     return zero if _are_scattered_gaps(values[:, 0], y, zero) else None
+
+
+def _least_label(values: Array, y: Array, zero: Array) -> float:
+    """The mean label above which zeros are no prediction. In a sorted file, a long run of them can be right."""
+    rest = np.flatnonzero(~np.isnan(values + y) & ~zero)
+    if not len(rest):
+        return 0.0
+    sizes, labels = np.abs(values[rest]), np.abs(y[rest])
+    if sizes.min() > np.median(sizes) / 2:  # a model that never comes near zero did not mean it
+        return 0.05 * labels.mean()
+    return max(0.3 * labels.mean(), 0.7 * labels[sizes <= np.quantile(sizes, 0.25)].mean())
 
 
 def _are_scattered_gaps(values: Array, y: Array, zero: Array) -> bool:

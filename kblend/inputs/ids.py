@@ -13,11 +13,8 @@ def id_columns(
     table: Table, options: Options, known: Sequence[str] = (), labels: Collection[str] = ()
 ) -> list[str]:
     """The id columns, or none. `known` are the other tables' ids, and `labels` names that are no ids."""
-    for names in (options.id, known):
-        if not all(map(names_index, names if names is known else ["id"])) and (
-            found := table.find_all(names)
-        ):
-            return found
+    if found := table.find_all(options.id) or table.find_all(name for name in known if not names_index(name)):
+        return found
     if table.index and not all(map(names_index, table.index)):
         return table.index
     taken = {plain(name) for name in (*labels, *options.target, *options.pred)}
@@ -45,14 +42,16 @@ def _evident(table: Table, data: list[str], possible: list[str]) -> list[str]:
         if name not in possible:
             break
         leading.append(name)
-        if pl.DataFrame([table[name].cells.alias(name) for name in leading]).is_unique().all():
-            # In a short table, a column of whole-number labels can be unique by chance.
-            if len(leading) == 1 or all(not table[n].numeric or len(table[n].distinct) > 1 for n in leading):
-                return leading
-    if len(named) > 1 and pl.DataFrame([table[name].cells.alias(name) for name in named]).is_unique().all():
+        if _identify(table, leading):
+            return leading
+    if len(named) > 1 and _identify(table, named):
         return named
     # Ids that repeat are still ids: the repeats are an error to report, not a reason to go by position.
     nearly = [
         name for name in possible if not table[name].numeric and table[name].unique and not table[name].lists
     ]
     return (nearly or [name for name in named + leading[:1] if table[name].repeats <= 0.5])[:1]
+
+
+def _identify(table: Table, names: Sequence[str]) -> bool:
+    return pl.DataFrame([table[name].cells.alias(name) for name in names]).is_unique().all()

@@ -59,7 +59,8 @@ def fill(pool: Pool, oof: Any, test: Any, options: Options) -> None:
         own = {name: table for name, table in tests.items() if name in names}
         if not own and not shared and tests:
             raise KblendError(
-                f"The models in test ({some(tests)}) are not those in oof ({some(sorted(names))}). Name them alike."
+                f"The models in test ({some(tests)}) are not those in oof ({some(sorted(names))}). Name "
+                "them alike."
             )
         fixed = {name: table for name, table in tests.items() if name not in names and name not in tables}
         if fixed:

@@ -178,13 +178,15 @@ class Layout:
             )
         if form in ("scores", "numbers") and shape.holds != "anything":
             raise KblendError(
-                f"The sample submission {shape.sample} holds {shape.holds}, but this blend gives {form}. Choose a "
-                "--metric for labels, such as accuracy or map@3, or --method vote; or drop --sample."
+                f"The sample submission {shape.sample} holds {shape.holds}, but this blend gives {form}. "
+                "Choose a --metric for labels, such as accuracy or map@3, or --method vote; or drop "
+                "--sample."
             )
         if not fits:
             raise KblendError(
-                f"The sample submission {shape.sample} has the columns {some(shape.columns, 12)}, but this blend gives "
-                f"{form} in {len(names)}. Choose a --metric for probabilities, such as logloss, or drop --sample."
+                f"The sample submission {shape.sample} has the columns {some(shape.columns, 12)}, but this "
+                f"blend gives {form} in {len(names)}. Choose a --metric for probabilities, such as logloss, "
+                "or drop --sample."
             )
         return shape.columns
 

@@ -17,15 +17,15 @@ def precision(models: int, rows: int, columns: int, *, single: bool) -> Any:
     """The type to hold so many values in. Refuses them if they cannot fit in memory."""
     if models > MOST_MODELS or rows > MOST_ROWS:
         raise KblendError(
-            f"There are {models:,} models of about {rows:,} rows, but the limits are {MOST_MODELS:,} models and "
-            f"{MOST_ROWS:,} rows. Give fewer."
+            f"There are {models:,} models of about {rows:,} rows, but the limits are {MOST_MODELS:,} models "
+            f"and {MOST_ROWS:,} rows. Give fewer."
         )
     count = models * rows * columns
     dtype = np.dtype(np.float32 if single or 8 * count > _MOST_DOUBLE_BYTES else float)
     if (needed := count * dtype.itemsize) > _ALWAYS_FITS and needed > (free := _free_bytes()):
         raise KblendError(
-            f"{models:,} models of about {rows:,} rows and {columns:,} columns need {needed / 1e9:.1f} GB of memory, "
-            f"but {free / 1e9:.1f} GB is free. Give fewer models, or use a larger machine."
+            f"{models:,} models of about {rows:,} rows and {columns:,} columns need {needed / 1e9:.1f} GB "
+            f"of memory, but {free / 1e9:.1f} GB is free. Give fewer models, or use a larger machine."
         )
     return dtype
 

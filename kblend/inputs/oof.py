@@ -88,8 +88,9 @@ class Oof:
             unsure = [labels.label]
         if unsure:
             raise KblendError(
-                f"{some(dict.fromkeys(unsure))}: there are no ids, and the OOF files with ids differ in their order of "
-                "rows. Add ids, or pass --labels with ids in the order that these rows follow."
+                f"{some(dict.fromkeys(unsure))}: there are no ids, and the OOF files with ids differ in "
+                "their order of rows. Add ids, or pass --labels with ids in the order that these rows "
+                "follow."
             )
 
     def _choose_folds(self, splits: "_Splits", log: Log) -> None:
@@ -177,8 +178,8 @@ class Oof:
             samples = {name: (values, SCALES[options.scale](y)) for name, (values, y) in samples.items()}
             log.warn(
                 "scale",
-                f"The labels in {self.truth.source.label} are on the predictions' scale, so --scale {options.scale} "
-                "was undone for them too. If both were raw, drop --scale.",
+                f"The labels in {self.truth.source.label} are on the predictions' scale, so --scale "
+                f"{options.scale} was undone for them too. If both were raw, drop --scale.",
             )
         self.repairs = dict.fromkeys(self.present, Repair()) | oof_repairs(samples, task, options, log)
 

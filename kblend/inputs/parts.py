@@ -39,7 +39,7 @@ def split(
     found: list[tuple[str, str, Part]] = []
     ignored: dict[str, None] = {}
     for title, table in tables.items():
-        sets = model_columns(table, free[table], meaning, options)
+        sets = model_columns(table, free[table], meaning, options, lone=len(tables) == 1)
         for key, columns in sets.items():
             wide = len(sets) > 1
             name = (
@@ -71,14 +71,15 @@ class TestColumns:
     def __init__(self, meaning: Meaning, options: Options, id_names: Sequence[str]) -> None:
         self.meaning, self.options, self.id_names = meaning, options, id_names
         self._known: dict[Table, tuple[list[str], list[str]]] = {}
-        self._sets: dict[Table, dict[str, list[str]]] = {}
+        self._sets: dict[tuple[Table, bool], dict[str, list[str]]] = {}
 
     def _roles(self, table: Table) -> tuple[list[str], list[str]]:
         if table not in self._known:
             targets = self.meaning.task.targets
             ids = id_columns(table, self.options, [] if table.unnamed else self.id_names, targets)
             free = free_columns(table, ids, self.options)
-            # Saved by the same code as the OOF file, a test file can have a label column full of placeholders.
+            # Saved by the same code as the OOF file, a test file can have a label column full of
+            # placeholders.
             labels = label_columns(table, ids, targets, self.options)
             blank = [
                 name
@@ -88,17 +89,16 @@ class TestColumns:
             self._known[table] = ids, [name for name in free if name not in blank] or free
         return self._known[table]
 
-    def sets(self, table: Table) -> dict[str, list[str]]:
-        if table not in self._sets:
-            self._sets[table] = model_columns(table, self._roles(table)[1], self.meaning, self.options)
-        return self._sets[table]
-
     def find(self, name: str, columns: Sequence[str], table: Table, *, alone: bool) -> Part | None:
         """The model's part of a table, given its columns elsewhere. With `alone`, the table is this model's."""
         ids, free = self._roles(table)
         same = table.find_all(columns)
         if not same or not set(same) <= set(free) or (table.unnamed and alone):
-            sets = self.sets(table)
+            if (table, alone) not in self._sets:
+                self._sets[table, alone] = model_columns(
+                    table, free, self.meaning, self.options, lone=not alone
+                )
+            sets = self._sets[table, alone]
             named = [found for key, found in sets.items() if key and same_model(key, name.rpartition("/")[2])]
             if alone and len(sets) > 1 and len(named) != 1:
                 raise KblendError(
@@ -108,7 +108,7 @@ class TestColumns:
             if len(named) != 1 and not alone:
                 return None
             same = named[0] if len(named) == 1 else next(iter(sets.values()))
-        return Part(name, table, ids, same, wide=not alone or len(self._sets.get(table, ())) > 1)
+        return Part(name, table, ids, same, wide=not alone or len(self._sets.get((table, alone), ())) > 1)
 
     def pair(self, parts: Sequence[Part], tables: TestTables) -> dict[str, Part]:
         tests = {}

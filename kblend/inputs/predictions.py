@@ -11,7 +11,7 @@ from kblend.errors import KblendError, some
 from kblend.inputs.meaning import UNKNOWN, Meaning, column_sets, in_natural_order
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table, Type
-from kblend.inputs.words import names_label, names_prediction, plain, words
+from kblend.inputs.words import names_label, names_prediction, plain, unmarked, words
 from kblend.task import Array
 
 
@@ -39,9 +39,12 @@ class Part:
 
 
 def model_columns(
-    table: Table, free: Sequence[str], meaning: Meaning, options: Options
+    table: Table, free: Sequence[str], meaning: Meaning, options: Options, *, lone: bool = False
 ) -> dict[str, list[str]]:
-    """The columns of each model in a table, by the part of their names that tells the models apart."""
+    """The columns of each model in a table, by the part of their names that tells the models apart.
+
+    A `lone` table, with no others beside it, is expected to hold several models.
+    """
     chosen = [found for name in options.pred if (found := table.find(name))]
     names = chosen or list(free)
     task = meaning.task
@@ -53,7 +56,7 @@ def model_columns(
         return _by_target(table, names, meaning, bool(chosen))
     if task.kind in ("binary", "multiclass") and (sets := class_columns(table, names, meaning, bool(chosen))):
         return sets
-    names = names if chosen else likeliest(table, names, meaning)
+    names = names if chosen else likeliest(table, names, meaning, lone)
     if task.kind == "multiclass" and any(table[name].fractional for name in names):
         raise KblendError(
             f"{table.label} has scores in {some(names, 12)}, but there are {len(task.classes)} classes: "
@@ -133,12 +136,12 @@ def _by_target(table: Table, names: list[str], meaning: Meaning, chosen: bool) -
     ):
         return {"": names if chosen or not numbered else in_natural_order(names)}
     raise KblendError(
-        f"{table.label} has the columns {some(names, 12)}, but one is needed for each of {some(targets, 12)}. "
-        "Rename them, or name them in that order with --pred."
+        f"{table.label} has the columns {some(names, 12)}, but one is needed for each of "
+        f"{some(targets, 12)}. Rename them, or name them in that order with --pred."
     )
 
 
-def likeliest(table: Table, names: list[str], meaning: Meaning) -> list[str]:
+def likeliest(table: Table, names: list[str], meaning: Meaning, lone: bool = False) -> list[str]:
     """Among columns that could each be a model, those that are no feature and no by-product."""
     task = meaning.task
 
@@ -162,12 +165,23 @@ def likeliest(table: Table, names: list[str], meaning: Meaning) -> list[str]:
     scores = [name for name in names if table[name].fractional or table[name].empty]
     if task.kind == "multiclass":
         names = scores if sum(map(names_prediction, scores)) > 1 else [n for n in names if hard(n)] or names
-    elif any(table[name].fractional for name in names) and (
-        any(map(named, scores)) or not any(map(named, names))
-    ):
-        names = scores
-    chances = [name for name in names if table[name].fractional and _within_unit(table[name].finite)]
-    anchors = [name for name in names if named(name)] or (chances if task.kind == "binary" else [])
+    several = lone and all(unmarked(name) and not names_label(name) for name in scores)
+    if scores and task.kind != "multiclass" and (any(map(named, scores)) or not any(map(named, names))):
+        # Whole numbers beside scores are features, or a model's own rounded scores. In a table of models they
+        # can be one.
+        twins = {plain(unmarked(name)) for name in scores} | {"", "class", "label"}
+        voters = [
+            n
+            for n in names
+            if several and not twins & {plain(unmarked(n)), *words(n)[-1:]} and _follows(table, n, scores[0])
+        ]
+        names = [name for name in names if name in scores or name in voters]
+    chances = [
+        name
+        for name in names
+        if task.kind == "binary" and table[name].numeric and _within_unit(table[name].finite)
+    ]
+    anchors = [name for name in names if named(name) or (several and name in chances)] or chances
     if len(anchors) in (0, len(names)):
         return names
     return [
@@ -178,7 +192,7 @@ def likeliest(table: Table, names: list[str], meaning: Meaning) -> list[str]:
 
 
 def _within_unit(values: Array) -> bool:
-    return bool(values.min() >= 0 and values.max() <= 1)
+    return bool(((values >= 0) & (values <= 1)).all())
 
 
 def _follows(table: Table, name: str, anchor: str) -> bool:
@@ -213,8 +227,8 @@ def _numbers(part: Part, name: str, cells: pl.Series, meaning: Meaning) -> Array
         if task.kind == "scores" and seen.boolean:
             return (cells.str.to_lowercase() == "true").cast(pl.Float64).to_numpy()
         raise KblendError(
-            f"{part.table.label}: column {name!r} holds text ({some(seen.distinct, 3)}) where numbers are needed. "
-            "Name the column of predictions with --pred, or leave the file out."
+            f"{part.table.label}: column {name!r} holds text ({some(seen.distinct, 3)}) where numbers are "
+            "needed. Name the column of predictions with --pred, or leave the file out."
         )
     votes = task.kind in ("binary", "multilabel") and not seen.fractional and not seen.empty
     if votes and UNKNOWN not in (positions := meaning.positions(cells)):

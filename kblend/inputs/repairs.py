@@ -1,6 +1,6 @@
 """Bring predictions onto the labels' scale and classes, where the labels show plainly how."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ def _sigmoid(values: Array) -> Array:
     return 1 / (1 + np.exp(-values.clip(-80, 80)))
 
 
-_LINKS = {
+_LINKS: dict[str, Callable[[Array], Array]] = {
     "logits": _sigmoid,
     "percentages": lambda values: values / 100,
     "ranks": lambda values: values / np.nanmax(values, 0),
@@ -101,9 +101,9 @@ def _flips(
         negative, positive = task.classes
         if not upright and not told:
             raise KblendError(
-                f"{some(names)}: high values go with the label {negative}, but {positive} is taken as the positive "
-                f"class. Pass --positive {negative} to submit scores for {negative}, or --positive {positive} "
-                "to have them turned round."
+                f"{some(names)}: high values go with the label {negative}, but {positive} is taken as the "
+                f"positive class. Pass --positive {negative} to submit scores for {negative}, or --positive "
+                f"{positive} to have them turned round."
             )
         log.warn(
             "flipped",
@@ -120,9 +120,9 @@ def _class_orders(samples: Mapping[str, tuple[Array, Array]], task: Task, log: L
     if len(moved) == len(orders) and len(set(orders.values())) == 1:
         meant = ",".join(str(task.classes[at]) for at in np.argsort(orders[moved[0]]))
         raise KblendError(
-            f"{some(moved)}: the columns were taken as the classes {some(task.classes, 12)}, but they fit the labels "
-            f"in another order. Pass --classes {meant} if that is their order. Where the columns have names and "
-            "the labels are codes, give --classes the names in the order of the codes."
+            f"{some(moved)}: the columns were taken as the classes {some(task.classes, 12)}, but they fit "
+            f"the labels in another order. Pass --classes {meant} if that is their order. Where the columns "
+            "have names and the labels are codes, give --classes the names in the order of the codes."
         )
     for name in moved:
         meant = some((task.classes[at] for at in np.argsort(orders[name])), 12)
@@ -181,8 +181,8 @@ def _scales(samples: Mapping[str, tuple[Array, Array]], scale: str | None, log: 
         if len(logged) == len(samples):
             values, y = samples[logged[0]]
             raise KblendError(
-                f"The predictions are around {np.median(values):.4g} and the labels around {np.median(y):.6g}: "
-                "the predictions look like logs. Pass --scale log1p, or --scale log."
+                f"The predictions are around {np.median(values):.4g} and the labels around "
+                f"{np.median(y):.6g}: the predictions look like logs. Pass --scale log1p, or --scale log."
             )
         if logged:
             log.warn(
@@ -244,7 +244,8 @@ def test_repair(
     if link != repair.link:
         log.note(
             "scale",
-            f"{name}: the OOF values were read as {repair.link or 'they are'}, the test values as {link or 'they are'}.",
+            f"{name}: the OOF values were read as {repair.link or 'they are'}, the test values as "
+            f"{link or 'they are'}.",
             [name],
         )
     return replace(repair, link=link)

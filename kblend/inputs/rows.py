@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kblend.errors import KblendError, some
+from kblend.inputs.index import Index
 from kblend.inputs.table import Table, Type
 from kblend.inputs.words import names_index
 from kblend.task import Array
@@ -171,33 +172,18 @@ class Rows:
         if len(columns) != self._keys.width:
             assert self.ids is not None
             raise KblendError(
-                f"{table.label} has {len(columns)} id columns, but {self.label} has {some(self.ids.columns)}. "
-                "Name the columns that both have with --id."
+                f"{table.label} has {len(columns)} id columns, but {self.label} has "
+                f"{some(self.ids.columns)}. Name the columns that both have with --id."
             )
         pairs = zip(columns, self._keys.dtypes, strict=True)
         keys = _frame([_integers(c) if dtype.is_integer() else c.cast(pl.String) for c, dtype in pairs])
         if keys.equals(self._keys):
             return None
-        if self._lookup is not None and not keys.to_series().has_nulls():
-            low, lookup = self._lookup
-            return lookup[keys.to_series().to_numpy().clip(low - 1, low + len(lookup) - 2) - low]
-        lines = keys.join(
-            self._keys.with_row_index("line"), on=keys.columns, how="left", maintain_order="left"
-        )
-        return lines["line"].cast(pl.Int64).fill_null(-1).to_numpy()
+        return self._index.find(keys)
 
     @cached_property
-    def _lookup(self) -> tuple[int, Array] | None:
-        """For whole-number ids with few holes, an array that is several times faster than a join."""
-        if self._keys.width > 1 or not self._keys.dtypes[0].is_integer():
-            return None
-        ids = self._keys.to_series().to_numpy()
-        low, high = int(ids.min()), int(ids.max())
-        if high - low > 8 * self.size or max(high, -low) > 2**62:
-            return None
-        lookup = np.full(high - low + 2, -1, np.intp)  # the last entry answers for ids out of range
-        lookup[ids - low] = np.arange(self.size)
-        return low, lookup
+    def _index(self) -> Index:
+        return Index(self._keys)
 
 
 def _frame(columns: Sequence[pl.Series]) -> pl.DataFrame:

@@ -79,8 +79,8 @@ class TestRows:
             and not all(same for _, same in orders)
         ):
             raise KblendError(
-                f"{some(positional)}: there are no ids, and the other test files differ in their order of rows. "
-                "Add ids, or pass the --sample whose order these rows follow."
+                f"{some(positional)}: there are no ids, and the other test files differ in their order of "
+                "rows. Add ids, or pass the --sample whose order these rows follow."
             )
         if lists:
             values = np.full((*values.shape[:2], max(found.shape[1] for found in lists.values())), -1, dtype)

@@ -14,7 +14,7 @@ from kblend.task import Array
 
 # "key" gives whole numbers where every cell is one, else text; "any" does so for real numbers.
 Type = Literal["text", "number", "key", "any"]
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 1000
 MISSING = ["", "na", "nan", "-nan", "n/a", "#n/a", "null", "none", "<na>"]
 
 
@@ -152,8 +152,8 @@ class Table:
         if type == "any":
             return as_text(cells)
         raise KblendError(
-            f"{self.label}: column {name!r} holds numbers, but also {some(map(repr, unread.unique().sort()), 3)}. "
-            "Correct those cells, or leave them empty."
+            f"{self.label}: column {name!r} holds numbers, but also "
+            f"{some(map(repr, unread.unique().sort()), 3)}. Correct those cells, or leave them empty."
         )
 
 

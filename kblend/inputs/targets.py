@@ -73,7 +73,8 @@ def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Op
         if found:
             return found
     raise KblendError(
-        f"Cannot tell which column of {table.label} holds the labels: {some(free, 12)}. Name it with --target."
+        f"Cannot tell which column of {table.label} holds the labels: {some(free, 12)}. Name it with "
+        "--target."
     )
 
 
@@ -140,7 +141,8 @@ def _unnamed_labels(table: Table, tables: Sequence[Table], ids: Ids, options: Op
         found = found or (bare if len(bare) < len(free) else [])
     if len(found) > 1 and len(found) < len(free):
         raise KblendError(
-            f"Cannot tell which column of {table.label} holds the labels: {some(found, 12)}. Name it with --target."
+            f"Cannot tell which column of {table.label} holds the labels: {some(found, 12)}. Name it with "
+            "--target."
         )
     return _only(found)
 

@@ -59,6 +59,8 @@ class Roles:
         for table in tables if self.targets else ():
             if found := label_columns(table, self.ids[table], self.targets, options):
                 self.labels[table] = found
+        if not self.labels:
+            self.targets = []
 
     def _share_ids(self, given: Table) -> None:
         """A column of the labels' table that merely happens to be unique is no match for the OOF ids."""
@@ -152,7 +154,8 @@ class Truth:
             return
         shuffled = self._is_reordering(theirs[both], self.y[both], differ)
         cause = (
-            "Its rows are in a different order. Save an id column in every file, or save the rows in one order."
+            "Its rows are in a different order. Save an id column in every file, or save the rows in one "
+            "order."
             if shuffled and not aligned.by_id
             else "Its labels are in a different order than its ids. Check how the file was saved, or --id."
             if shuffled
@@ -199,7 +202,7 @@ class Truth:
         if not self.strays:
             return
         disputed = np.unique(np.concatenate([rows for rows, _ in self.strays.values()]))
-        ballots = dict.fromkeys(sorted(voters), self.y[disputed])
+        ballots = {name: self.y[disputed].copy() for name in sorted(voters)}
         for name, (rows, labels) in self.strays.items():
             ballots[name][np.searchsorted(disputed, rows)] = labels
         for at, row in enumerate(disputed if vote else ()):
@@ -210,8 +213,8 @@ class Truth:
         odd = [name for name, ballot in ballots.items() if self._differs(ballot, self.y[disputed]).any()]
         log.warn(
             "labels_differ",
-            f"The labels saved with {some(odd)} differ from the others in {len(disputed):,} of {len(self.y):,} rows "
-            f"({self.rows.describe(disputed)}). "
+            f"The labels saved with {some(odd)} differ from the others in {len(disputed):,} of "
+            f"{len(self.y):,} rows ({self.rows.describe(disputed)}). "
             + ("The commonest label is used." if vote else f"{self.source.label} is used."),
             odd,
         )
@@ -283,19 +286,21 @@ def _meaning(columns: list[pl.Series], targets: tuple[str, ...], source: Table, 
     def as_kind(kind: Kind, classes: tuple[Label, ...] = named.task.classes) -> Meaning:
         return replace(named, task=Task(kind, targets, classes))
 
+    if len(targets) == 1 and all(isinstance(label, int | str) for label in found):
+        named = as_kind("multiclass", _with_unseen(as_kind("multiclass"), roles))
     if len(named.task.classes) == 2:
         return as_kind("binary" if len(targets) == 1 else "multilabel")
     if len(targets) > 1:
         if numeric:
             return regression
         raise KblendError(
-            f"The labels in {where} have more than two classes in several targets. Blend one --target at a time."
+            f"The labels in {where} have more than two classes in several targets. Blend one --target at a "
+            "time."
         )
-    multiclass = as_kind("multiclass")
+    multiclass = as_kind("multiclass", named.task.classes)
     if not numeric or options.classes:
-        return as_kind("multiclass", _with_unseen(multiclass, roles))
+        return multiclass
     if all(isinstance(label, int) for label in found):
-        multiclass = as_kind("multiclass", _with_unseen(multiclass, roles))
         for table in roles.tables:
             free = roles.free(table)
             if class_columns(table, free, multiclass, chosen=False) or any(

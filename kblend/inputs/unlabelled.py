@@ -36,8 +36,9 @@ def submissions(tables: Mapping[str, Table], options: Options, log: Log) -> tupl
         for part in parts:
             if part.wide and sum_to_one(part.table, free[part.table]):
                 raise KblendError(
-                    f"{part.table.label} has a column for each class ({some(free[part.table])}), but other files have "
-                    "one column. Name the column to use with --pred, or give all files the same columns."
+                    f"{part.table.label} has a column for each class ({some(free[part.table])}), but other "
+                    "files have one column. Name the column to use with --pred, or give all files the same "
+                    "columns."
                 )
     return parts, _meaning(parts, targets, options)
 
@@ -77,8 +78,8 @@ def _meaning(parts: Sequence[Part], targets: tuple[str, ...], options: Options) 
     held = [part for part, column in columns if not column.numeric and not column.boolean]
     if scores and held:
         raise KblendError(
-            f"{held[0].source} holds text, but {scores[0].source} holds scores. Without labels they cannot be "
-            "blended: give files of one kind, or name the column with --pred."
+            f"{held[0].source} holds text, but {scores[0].source} holds scores. Without labels they cannot "
+            "be blended: give files of one kind, or name the column with --pred."
         )
     if scores or not (texts or options.classes):
         if options.classes or options.positive is not None:
@@ -111,7 +112,8 @@ def _one_spelling(each: list[set[str]], parts: Sequence[Part]) -> tuple[str, ...
     ):
         raise KblendError(
             f"{parts[coded.index(True)].source} holds {some(sorted(each[coded.index(True)]), 3)}, but "
-            f"{parts[coded.index(False)].source} holds {some(sorted(each[coded.index(False)]), 3)}. Spell the labels alike."
+            f"{parts[coded.index(False)].source} holds {some(sorted(each[coded.index(False)]), 3)}. Spell "
+            "the labels alike."
         )
     if any(len(set(map(token, cells))) < len(cells) for cells in each):
         return tuple(sorted(set().union(*each)))
