@@ -63,7 +63,7 @@ class Chart(Figure):
         return panels
 
     def named_rows(self, names: Sequence[str], among: int = 0, columns: int = 1) -> list[Axes]:
-        """Panels with a row for each name, from the top down. `among` is how many there were to choose from."""
+        """Panels with a row for each name, from the top down. `among` counts those not shown too."""
         panels = self.panels(1 + 0.22 * max(len(names), 3), columns=columns, sharey=True)
         panels[0].set_yticks(range(len(names)), self.labels(names))
         panels[0].set_ylim(len(names) - 0.4, -0.6)
@@ -79,7 +79,7 @@ class Chart(Figure):
         """Users' names as short, distinct text that Matplotlib will not read as a formula."""
         texts = [self._drawable(name) for name in names]
         long = [text for text in texts if len(text) > _LONGEST]
-        shared = len(os.path.commonprefix(long)) if len(long) > 1 else 0
+        shared = len(os.path.commonprefix(long)) if len(long) > 1 else 0  # noqa: RUF071
         short = [_shortened(text, shared) for text in texts]
         counts = Counter(short)
         short = [f"{text} ({at + 1})" if counts[text] > 1 else text for at, text in enumerate(short)]

@@ -23,10 +23,13 @@ def by_score(result: Result) -> list[ModelRow]:
     return ranked(facts(result).models, facts(result).higher_is_better)
 
 
-def leading(result: Result, most: int) -> list[ModelRow]:
-    """The models that weigh most, or else score best, with the best first. The best is always among them."""
-    models = by_score(result)
-    heaviest = sorted(models[1:], key=lambda model: -round(abs(model.weight), 4))
+def is_used(model: ModelRow) -> bool:
+    return abs(model.weight) >= 5e-5  # a smaller weight prints as zero
+
+
+def leading(models: list[ModelRow], most: int) -> list[ModelRow]:
+    """The first of these models and those that weigh most, in the same order."""
+    heaviest = sorted(models[1:], key=lambda model: -abs(model.weight) * is_used(model))
     chosen = {model.name for model in [models[0], *heaviest[: most - 1]]}
     return [model for model in models if model.name in chosen]
 

@@ -36,7 +36,7 @@ def folds(chart: Chart, blend: Blend) -> None:
     gains = np.array(blend.summary.fold_gains, float)
     (axes,) = chart.named_rows([f"fold {fold}" for fold in range(len(gains))])
     axes.barh(range(len(gains)), np.nan_to_num(gains), 0.65, color=[BLUE if g > 0 else ORANGE for g in gains])
-    for fold in np.flatnonzero(np.isnan(gains)):
+    for fold in np.flatnonzero(np.isnan(gains)).tolist():
         axes.text(0, fold, " undefined", va="center", color=GREY)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_xlabel(_gain_label(chart, blend))

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from kblend.blend import Blend
 from kblend.inspection import Inspection
 from kblend.report.chart import BLUE, GREY, INK, MOST_ROWS, ORANGE, Chart
-from kblend.report.chart_data import Result, by_score, correlation, facts, leading
+from kblend.report.chart_data import Result, by_score, correlation, facts, is_used, leading
 from kblend.report.formats import figure
 from kblend.task import Array
 
@@ -20,7 +20,7 @@ def score_label(chart: Chart, result: Result) -> str:
 
 
 def weights(chart: Chart, blend: Blend) -> None:
-    models = leading(blend, MOST_ROWS)
+    models = leading(by_score(blend), MOST_ROWS)
     scored = models[0].score is not None
     panels = chart.named_rows([model.name for model in models], len(blend.summary.models), 1 + scored)
     rows, values = range(len(models)), np.array([model.weight for model in models])
@@ -41,7 +41,7 @@ def scores(chart: Chart, result: Result) -> None:
     values = np.array([model.score for model in models])
     if len(models) > MOST_ROWS:
         (axes,) = chart.panels(3.4)
-        places, used = np.arange(1, len(models) + 1), np.array([abs(m.weight) >= 5e-5 for m in models])
+        places, used = np.arange(1, len(models) + 1), np.array([is_used(m) for m in models])
         for chosen, colour, name in (
             (~used, GREY if used.any() else BLUE, "no weight"),
             (used, BLUE, "used"),
@@ -84,18 +84,19 @@ def _clustered_map(chart: Chart, names: tuple[str, ...], matrix: Array, what: st
     count, order = len(names), _cluster_order(matrix)
     matrix = matrix[np.ix_(order, order)]
     pairs = matrix[np.triu_indices(count, 1)]
-    # Models mostly correlate above 0.9, so the colours span the values seen, less a few strays.
-    low, high = np.quantile(pairs, 0.02 if count > _MOST_WRITTEN else 0), pairs.max()
-    low = min(low, high - 1e-4)
+    # Models mostly correlate above 0.9, so the colours start at the lowest value, less a few strays.
+    low = min(np.quantile(pairs, 0.02 if count > _MOST_WRITTEN else 0), 1 - 1e-4)
     (axes,) = chart.panels(min(2.2 + 0.25 * count, 5.6))
     shown = np.where(np.eye(count), np.nan, matrix)
-    image = axes.imshow(shown, cmap="Blues", vmin=low, vmax=high, aspect="auto", interpolation="none")
+    image = axes.imshow(shown, cmap="Blues", vmin=low, vmax=1, aspect="auto", interpolation="none")
     chart.colorbar(image, label=what, aspect=30, extend="min" if low > pairs.min() else "neither")
     named = np.arange(0, count, -(-count // _MOST_NAMED))
     labels = chart.labels([names[at] for at in order[named]])
     size = 9 if count <= 15 else 7
     axes.set_yticks(named, labels, fontsize=size)
-    if count <= _MOST_NAMED:
+    if count * (max(map(len, labels)) + 1) <= 55:
+        axes.set_xticks(named, labels, fontsize=size)
+    elif count <= _MOST_NAMED:
         axes.set_xticks(named, labels, fontsize=size, rotation=40 if count <= 15 else 90)
         for label in axes.get_xticklabels():
             label.set(ha="right", va="center", rotation_mode="anchor")
@@ -105,7 +106,7 @@ def _clustered_map(chart: Chart, names: tuple[str, ...], matrix: Array, what: st
     axes.set_facecolor("#eceef1")
     if count <= _MOST_WRITTEN:
         for row, column in np.argwhere(~np.eye(count, dtype=bool)):
-            colour = "white" if matrix[row, column] > low + 0.6 * (high - low) else INK
+            colour = "white" if matrix[row, column] > low + 0.6 * (1 - low) else INK
             text = figure(matrix[row, column], 4 if low > 0.99 and count < 8 else 3)
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7.5)
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from kblend.blend import Blend
 from kblend.errors import KblendError
 from kblend.report.chart import BLUE, GREY, ORANGE, Chart
-from kblend.report.chart_data import Result, leading
+from kblend.report.chart_data import Result, by_score, leading
 from kblend.summary import NOISE_ERRORS
 from kblend.task import Array
 
@@ -22,18 +22,17 @@ def distributions(chart: Chart, result: Result) -> None:
     pool = result.pool
     assert pool is not None
     shown: list[tuple[str, Array | None, Array | None, bool]] = []
-    if isinstance(result, Blend):
+    if isinstance(result, Blend) and not result.recipe.public:  # else its two sides are different blends
         test = None
         with suppress(KblendError):  # the OOF side is still worth seeing when the blend cannot be applied
             test = result.apply().scores
         oof = None if result.evidence is None else result.evidence.scores
         if oof is not None or test is not None:
             shown.append(("the blend", oof, test, result.recipe.writes.kind == "multiclass"))
-    for model in leading(result, _PANELS - len(shown)):
-        if model.name in pool.names:
-            at = pool.names.index(model.name)
-            oof, test = (None if side is None else side[at] for side in (pool.oof, pool.test))
-            shown.append((model.name, oof, test, pool.task.kind == "multiclass"))
+    for model in leading([m for m in by_score(result) if m.name in pool.names], _PANELS - len(shown)):
+        at = pool.names.index(model.name)
+        oof, test = (None if side is None else side[at] for side in (pool.oof, pool.test))
+        shown.append((model.name, oof, test, pool.task.kind == "multiclass"))
     panels = _grid(chart, [name for name, *_ in shown], 1.6)
     for axes, (_, oof, test, classes) in zip(panels, shown, strict=True):
         sides = {"OOF": oof, "test": test}
@@ -72,10 +71,8 @@ def calibration(chart: Chart, blend: Blend) -> None:
     # The noise that a calibrated blend would show, which is not zero in a bin of one outcome.
     reach = NOISE_ERRORS * np.sqrt((centres * (1 - centres)).clip(0) / counts)
     (axes,) = chart.panels(3.2)
-    axes.fill_between(
-        centres, (centres - reach).clip(0), (centres + reach).clip(max=1), color=GREY, alpha=0.25, linewidth=0,
-        label="noise around a perfect fit",
-    )  # fmt: skip
+    band = np.clip([centres - reach, centres + reach], 0, 1)
+    axes.fill_between(centres, *band, color=GREY, alpha=0.25, linewidth=0, label="noise around a perfect fit")
     axes.plot(centres, centres, "--", color=GREY)
     axes.plot(centres, rates, "o-", color=BLUE, markersize=4, label="blend, held out")
     pooled = ", all classes together" if classes else ", all targets together" if values.shape[1] > 1 else ""

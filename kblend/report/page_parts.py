@@ -15,6 +15,7 @@ from kblend.summary import NOISE_ERRORS, Summary
 from kblend.task import Array
 
 _MOST_FINDINGS = 6
+_BRIEF = 60
 
 
 def headline(result: Result) -> str:
@@ -104,11 +105,15 @@ def table(columns: Columns, places: int, titles: dict[str, str], most: int | Non
 
 def _cells(name: str, values: Array | list[str | None], places: int) -> list[str]:
     if isinstance(values, list):
-        return [text or "" for text in values]
+        return [_brief(text or "") if name == "models" else text or "" for text in values]
     if name == "share":
         return [f"{value:.0%}" for value in values]
     places = 0 if values.dtype.kind == "i" else 4 if name.startswith("weight") else places
     return [figure(None if np.isnan(value) else value, places, name in ("gain", "loss")) for value in values]
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 2 * _BRIEF else folded(f"{text[:_BRIEF]}…", text)
 
 
 def _places(result: Result) -> int:

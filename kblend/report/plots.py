@@ -28,8 +28,8 @@ _BARS = f"Bars reach {NOISE_ERRORS} standard errors each way: one that crosses z
 
 PLOTS = {
     "weights": Plot(
-        "Scores and weights",
-        "A weak model can earn a large weight when its errors differ from the others'.",
+        "Models in the blend",
+        "What each model counts for. A weak one can help when it errs differently from the rest.",
         chart_models.weights,
         Blend,
     ),
@@ -62,14 +62,14 @@ PLOTS = {
     ),
     "sizes": Plot(
         "How many models it takes",
-        "The held-out score of a linear blend of the most useful models. Bars are one standard error of the "
-        "difference from the blend of all, and the first size within that is enough.",
+        "A linear blend of the most useful models, on held-out rows. It rescales even a single model. "
+        "The first size within one standard error (the bars) of the blend of all is enough.",
         chart_gains.by_size,
         when=has_sizes,
     ),
     "correlation": Plot(
         "How alike the models are",
-        "Similar models sit together. Within a dark block, one model does most of the work of the rest.",
+        "Similar models sit together. The darker a cell, the nearer its two models are to copies.",
         chart_models.predictions_alike,
         when=lambda result: result.pool is not None and len(result.pool.names) > 1,
     ),
@@ -103,7 +103,7 @@ PLOTS = {
     ),
     "search": Plot(
         "Search history",
-        "Trials are scored on the rows that they are tuned on, so only cv_score tells whether the search helped.",
+        "Trials are scored on the rows that they are tuned on. Only cv_score tells whether they helped.",
         chart_gains.search,
         Blend,
         chart_gains.finished_trials,
