@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kblend.crossfit import cross_fit_rule, on_one_scale
 from kblend.methods.base import Fitted, for_targets, predictions
 from kblend.methods.subsets import Subsets, by_importance
 from kblend.parallel import run, threaded
@@ -12,7 +13,6 @@ from kblend.progress import progress
 from kblend.summary import finite
 from kblend.task import Array
 from kblend.uncertainty import merits_on_draws, standard_error
-from kblend.validation import cross_fit_rule, on_one_scale
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from kblend import decisions
 from kblend.batches import Source
+from kblend.crossfit import cross_fit_rule
 from kblend.errors import some
 from kblend.methods.base import Fitted, Plan, predictions
 from kblend.methods.selection import single_merits
@@ -19,7 +20,7 @@ from kblend.saved import can_save
 from kblend.summary import CandidateRow, ModelRow, Summary, finite
 from kblend.task import Array
 from kblend.uncertainty import merits_on_draws, standard_error
-from kblend.validation import Outcome, cross_fit_rule
+from kblend.validation import Outcome
 
 _SHORTLIST = 3
 _SAMPLE = 4000

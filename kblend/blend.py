@@ -172,6 +172,10 @@ class Blend:
 
         if self.evidence is None or self.pool is None or self.pool.y is None:
             raise KblendError("Only a blend that was just fitted to labels has held-out predictions to save.")
+        if name in self.weights:
+            raise KblendError(
+                f"{name} is one of the blend's own models, whose files stay. Choose another name."
+            )
         if self.recipe.public:
             raise KblendError(
                 "A blend with a test-only model has no matching OOF predictions. Drop its weight."

@@ -1,5 +1,6 @@
 """A pool, a metric and folds: what a method is fitted to."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -177,12 +178,25 @@ class Problem:
         )
 
 
+@dataclass
+class Clock:
+    """Tells a fit that works in rounds when its share of the time limit is spent."""
+
+    stop_at: float | None = None
+    rang: bool = False
+
+    def is_up(self) -> bool:
+        self.rang = self.stop_at is not None and time.monotonic() > self.stop_at
+        return self.rang
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Some of a problem's rows. Its memo lets the candidates fitted on them share work."""
 
     problem: Problem
     spans: tuple[slice, ...]
+    clock: Clock = field(default_factory=Clock)
     memo: Memo = field(default_factory=Memo)
 
     def __len__(self) -> int:
@@ -231,7 +245,7 @@ class Rows:
         return (
             self
             if problem is self.problem
-            else self.memo(("target", column), lambda: Rows(problem, self.spans))
+            else self.memo(("target", column), lambda: Rows(problem, self.spans, self.clock))
         )
 
 

@@ -69,6 +69,8 @@ class Summary:
             judgement = (
                 f"which is {'beyond' if abs(self.gain) > NOISE_ERRORS * self.gain_error else 'within'} noise"
             )
+        if self.gain < 0:
+            rival = f"the model that is best in hindsight ({self.best_model})"
         return f"On held-out rows it {'beats' if self.gain > 0 else 'trails'} {rival} by {size}, {judgement}."
 
 

@@ -82,6 +82,13 @@ def test_the_time_limit_keeps_the_first_candidate():
     assert blend.cv_score > 0.7
 
 
+@pytest.mark.parametrize("method", ["greedy", "hill"])
+def test_the_time_limit_ends_a_selection_early(method):
+    blend = kblend.combine(pools.pool(), method=method, rounds=10**6, time_limit=1e-6)
+    assert f"last rounds of {method}" in " ".join(blend.summary.notes)
+    assert sum(blend.weights.values()) == pytest.approx(1)
+
+
 def test_the_standard_error_matches_the_spread_between_samples():
     summaries = [
         kblend.combine(pools.pool("regression", 600, 2, seed), "rmse", "mean").summary for seed in range(40)

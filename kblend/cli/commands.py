@@ -84,7 +84,7 @@ def inspect(**given: Any) -> None:
     report, as_json = given.pop("report"), given.pop("as_json")
     pool, rest = _load(given)
     _check_report(report, pool.layout.inputs)
-    if not rest["ablation"] and config_note:
+    if not rest["ablation"] and "scheduler" in (config_note or ""):
         rest.pop("scheduler", None)
     inspection = kblend.inspect(pool, **rest)
     inspection = replace(inspection, notes=(*inspection.notes, *filter(None, [config_note])))
@@ -146,6 +146,10 @@ def _blend(given: dict[str, Any]) -> None:
     output, report, as_json, oof_name = (
         given.pop(key) for key in ("output", "report", "as_json", "save_oof")
     )
+    if (overwrite := given.pop("overwrite")) and not oof_name:
+        raise KblendError(
+            "--overwrite is for the files of --save-oof. To replace a submission, name it with -o."
+        )
     pool, rest = _load(given)
     if pool.test is None and output is not None:
         raise KblendError(
@@ -158,8 +162,9 @@ def _blend(given: dict[str, Any]) -> None:
     blend = kblend.combine(pool, **rest)
     notes = [config_note, None if target else "There are no test predictions, so no submission is written."]
     blend.summary = replace(blend.summary, notes=(*blend.summary.notes, *filter(None, notes)))
-    written = [f"{blend.write(output)} and {store.sidecar(target)}"] if target else []
-    written += map(str, blend.save_predictions(oof_name) if oof_name else ())
+    written = list(map(str, blend.save_predictions(oof_name, overwrite=overwrite))) if oof_name else []
+    if target:
+        written.append(f"{blend.write(output)} and {store.sidecar(target)}")
     if report:
         written.append(str(blend.report(report)))
     if as_json:

@@ -113,6 +113,7 @@ blending = together(
         metavar="NAME",
         help="Save the blend as one more model: oof/oof_NAME.csv and submissions/test_NAME.csv.",
     ),
+    _output("--overwrite", is_flag=True, help="Let --save-oof replace an earlier pair of that name."),
     report,
     as_json,
 )

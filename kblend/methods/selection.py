@@ -133,8 +133,12 @@ def _greedy(rows: Rows, rounds: int, bags: int) -> Fitted:
             weights = _moved(weights, models[merits.argmax()], 1 / size)
             if size == 1 or _improves(merits.max(), best_merit):
                 best, best_merit = weights, merits.max()
-        total += best / bags
-    return _average(rows.problem, total)
+            if size < rounds and rows.clock.is_up():
+                break
+        total += best
+        if rows.clock.rang:
+            break
+    return _average(rows.problem, total / total.sum())
 
 
 def _hill(rows: Rows, rounds: int, negative: bool) -> Fitted:
@@ -144,7 +148,7 @@ def _hill(rows: Rows, rounds: int, negative: bool) -> Fitted:
     weights, best = np.eye(1, m, int(merits.argmax()))[0], merits.max()
     sizes = list(_STEPS)
     for _ in range(rounds):
-        while sizes:
+        while sizes and not rows.clock.is_up():
             models, steps = np.tile(np.arange(m), 2), np.repeat([sizes[0], -sizes[0]], m)
             allowed = negative | ((1 - steps) * weights[models] + steps >= 0)
             models, steps = models[allowed], steps[allowed]

@@ -8,13 +8,13 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
+from kblend.crossfit import rule_on_fitted
 from kblend.decisions import plain_rule
 from kblend.methods.base import Decided, Fitted, predictions
 from kblend.methods.search.samplers import make_sampler
 from kblend.methods.search.space import Freedom, Params, SearchSpace
 from kblend.methods.selection import best_single
 from kblend.problem import Rows
-from kblend.validation import rule_on_fitted
 
 
 @dataclass(frozen=True)
