@@ -56,7 +56,7 @@ class Chart(Figure):
 
     def panels(self, height: float, rows: int = 1, columns: int = 1, **options: Any) -> list[Axes]:
         self.set_size_inches(_WIDTH, height)
-        self.set_layout_engine("constrained")
+        self.set_layout_engine("constrained", w_pad=0.1, h_pad=0.06)
         panels = list(self.subplots(rows, columns, squeeze=False, **options).flat)
         for axes in panels:
             axes.xaxis.set_major_locator(MaxNLocator(6 if columns == 1 else 3, steps=[1, 2, 2.5, 5, 10]))

@@ -38,12 +38,14 @@ def answer(result: Result) -> Markup:
     lines = {"Task": f"{about.task}, {task}"} | ({"Metric": metric_line(about)} if about.rows else {})
     if isinstance(about, Inspection):
         return join([*_enough(about), definitions(lines)])
+    # Under a metric of labels, the rival gets a tuned rule, and so beats its own row of the models' table.
+    places, plain = _places(result), next((m.score for m in about.models if m.name == about.best_model), None)
+    tuned = "" if figure(plain, places) == figure(about.best_score, places) else ", with a tuned decision"
     scores = {
         "cv_score, on held-out rows": about.cv_score,
-        f"{about.best_model} alone": about.best_score,
+        f"{about.best_model} alone{tuned}": about.best_score,
         "fit_score, on the fitted rows": about.fit_score,
     }
-    places = _places(result)
     cards = [tag("div", tag("b", figure(score, places)), tag("span", name)) for name, score in scores.items()]
     return join(
         [

@@ -12,7 +12,7 @@ import pytest
 import kblend
 from kblend.report.chart_data import facts
 from kblend.report.html import notebook_html
-from kblend.report.page_parts import findings, headline
+from kblend.report.page_parts import answer, findings, headline
 
 OUR_TAGS = {
     "html", "head", "meta", "link", "title", "style", "body", "header", "small", "h1", "h2", "h4", "p", "div",
@@ -79,6 +79,13 @@ def test_the_advice_follows_the_gain(result, gain, error, expected):
     blend = result("binary")
     summary = replace(blend.summary, gain=gain, gain_error=error, best_model="b")
     assert headline(kblend.Blend(blend.recipe, summary)) == expected
+
+
+def test_a_rival_with_a_tuned_rule_is_called_so(result):
+    blend = result("binary")
+    tuned = kblend.Blend(blend.recipe, replace(blend.summary, best_score=0.99))
+    assert "alone, with a tuned decision" in answer(tuned)
+    assert "tuned" not in answer(blend)
 
 
 def test_undefined_scores_leave_a_page(result, tmp_path):
