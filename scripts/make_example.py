@@ -6,13 +6,18 @@ The data is the test set of UCI's Optical Recognition of Handwritten Digits (E. 
 import argparse
 from pathlib import Path
 
+import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import kblend
 
 MODELS = ["linear", "knn", "mlp", "rf", "et", "gbdt"]
-DECIMALS = 5  # keeps the files small
+
+
+def shortened(values: np.ndarray) -> np.ndarray:
+    """Four significant digits, for small files. Fixed decimals would make zeros, which ruin log loss."""
+    return np.char.mod("%.4g", values).astype(float)
 
 
 def main() -> None:
@@ -31,8 +36,8 @@ def main() -> None:
     for name in MODELS:
         kblend.save_predictions(
             name,
-            trained.oof[name].round(DECIMALS),
-            trained.test[name].round(DECIMALS),
+            shortened(trained.oof[name]),
+            shortened(trained.test[name]),
             y=train.digit,
             folds=trained.folds,
             ids=train.index,

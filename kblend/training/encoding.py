@@ -1,6 +1,8 @@
 """Turn a table with text, categories, dates and gaps into numbers, learning only from the fitted rows."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,13 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from kblend.task import Array
 
 Style = Literal["trees", "plain", "scaled"]
 _MOST_CATEGORIES = 64
 _MOST_WORDS = 256
+_NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
 
 
 def encoder(style: Style, takes_nan: bool) -> Pipeline:
@@ -36,40 +39,31 @@ class Numbers(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.coders_ = [self._coder(column) for _, column in pd.DataFrame(X).items()]
-        self.blank_ = [bool(column.isna().all()) for _, column in pd.DataFrame(X).items()]
         return self
 
     def transform(self, X: Any) -> Array:
-        blocks = []
-        for coder, blank, (_, column) in zip(self.coders_, self.blank_, pd.DataFrame(X).items(), strict=True):
-            if blank:  # it teaches nothing, and some models fail on it
-                blocks.append(np.zeros(len(column)))
-            elif coder is None:
-                blocks.append(_floats(column))
-            elif isinstance(coder, CountVectorizer):
-                blocks.append(coder.transform(_texts(column)).toarray())
-            else:
-                blocks.append(coder.transform(_texts(column)[:, None]))
-        return np.column_stack(blocks)
+        columns = (column for _, column in pd.DataFrame(X).items())
+        return np.column_stack([coder(column) for coder, column in zip(self.coders_, columns, strict=True)])
 
-    def _coder(self, column: pd.Series) -> Any:
+    def _coder(self, column: pd.Series) -> Callable[[pd.Series], Array]:
+        if column.isna().all():  # it teaches nothing, and some models fail on it
+            return _zeros
         if column.dtype.kind in "biufMm" or pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
-            return None
-        texts = _texts(column)
-        if _are_sentences(texts):
+            return _floats
+        codes, texts = _factorized(column)
+        if len(texts) > _MOST_CATEGORIES and np.mean([len(text.split()) for text in texts]) >= 3:
             # No TF-IDF: its norm counts only known words, which shifts every value of an unseen row.
+            vectorizer = CountVectorizer(max_features=_MOST_WORDS, min_df=2, binary=True)
             with suppress(ValueError):  # no word occurs twice
-                return CountVectorizer(max_features=_MOST_WORDS, min_df=2, binary=True).fit(texts)
+                return partial(_words, vectorizer.fit(texts[codes]))
+        counts = pd.Series(np.bincount(codes)).groupby(texts).sum()
         if self.one_hot:
-            coder = OneHotEncoder(
-                handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False
-            )
-        else:
-            coder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-        return coder.fit(texts[:, None])
+            return partial(_indicators, counts.nlargest(_MOST_CATEGORIES).index)
+        return partial(_positions, counts.index)
 
 
-_NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+def _zeros(column: pd.Series) -> Array:
+    return np.zeros(len(column))
 
 
 def _floats(column: pd.Series) -> Array:
@@ -80,13 +74,25 @@ def _floats(column: pd.Series) -> Array:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _texts(column: pd.Series) -> Array:
-    """A missing value is a category of its own."""
-    return np.where(column.isna(), "", column.astype(str).to_numpy(object))
+def _words(vectorizer: CountVectorizer, column: pd.Series) -> Array:
+    codes, texts = _factorized(column)
+    return vectorizer.transform(texts)[codes].toarray().astype(float)
 
 
-def _are_sentences(texts: Array) -> bool:
-    distinct = set(texts)
-    return len(distinct) > _MOST_CATEGORIES and sum(len(text.split()) for text in distinct) >= 3 * len(
-        distinct
-    )
+def _positions(categories: pd.Index, column: pd.Series) -> Array:
+    """-1 for a value that is not among the categories."""
+    codes, texts = _factorized(column)
+    return categories.get_indexer(pd.Index(texts)).astype(float)[codes]
+
+
+def _indicators(categories: pd.Index, column: pd.Series) -> Array:
+    return (_positions(categories, column)[:, None] == np.arange(len(categories))).astype(float)
+
+
+def _factorized(column: pd.Series) -> tuple[Array, Array]:
+    """Each row's place among the distinct texts. A missing value is a category of its own."""
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # cells such as lists
+        codes, distinct = pd.factorize(column.astype(str), use_na_sentinel=False)
+    return codes, np.where(distinct.isna(), "", np.array([str(value) for value in distinct], object))

@@ -61,16 +61,11 @@ def train(
     if not 0 <= seed < 2**31:
         raise KblendError(f"--seed is {seed}. Give a whole number from 0 to {2**31 - 1}.")
     table, test_table = table_of(train, "training"), None if test is None else table_of(test, "test")
-    named = {"--target": target, "--drop": drop, "--folds": folds, "--groups": groups, "--time": time}
-    named = {
-        option: value
-        for option, value in named.items()
-        if isinstance(value, str) or option in ("--target", "--drop")
-    }
-    for option, value in named.items():
-        for column in _listed(value):
-            table.check_has(column, option)
-    set_aside = [column for value in named.values() for column in _listed(value)]
+    by_column = {"--folds": folds, "--groups": groups, "--time": time}
+    set_aside = _columns(table, {"--target": target, "--drop": drop})
+    set_aside += _columns(
+        table, {option: name for option, name in by_column.items() if isinstance(name, str)}
+    )
     roles = roles_of(table, test_table, _listed(target), _listed(id), set_aside)
     y, classes = labels_of(table, roles.targets, task)
     features, test_features, doubts = features_of(table, test_table, roles.features)
@@ -123,21 +118,9 @@ def train(
         for model in todo:
             if not _fit(model, data, split, scheme, trained):
                 continue
-            oof = trained.oof[model.name]
-            trained.scores[model.name] = scorer(y[held], oof[held])
+            trained.scores[model.name] = scorer(y[held], trained.oof[model.name][held])
             if directory is not None:
-                trained.paths[model.name] = save_predictions(
-                    model.name,
-                    oof,
-                    trained.test.get(model.name),
-                    y=labels,
-                    folds=split.folds,
-                    ids=trained.ids,
-                    test_ids=trained.test_ids,
-                    classes=problem.classes,
-                    directory=directory,
-                    overwrite=overwrite,
-                )
+                _save(model.name, trained, directory, overwrite)
     if directory is not None and (trained.paths or kept):
         trained.next_step = _next_step(directory, table, split, groups, time)
     if trained.failed:
@@ -163,12 +146,35 @@ def _fit(model: BaseModel, data: Data, split: Split, scheme: Scheme, trained: Tr
     return True
 
 
+def _save(name: str, trained: Trained, directory: str | os.PathLike[str], overwrite: bool) -> None:
+    trained.paths[name] = save_predictions(
+        name,
+        trained.oof[name],
+        trained.test.get(name),
+        y=trained.y,
+        folds=trained.folds,
+        ids=trained.ids,
+        test_ids=trained.test_ids,
+        classes=trained.classes,
+        directory=directory,
+        overwrite=overwrite,
+    )
+
+
 def _first_line(message: object) -> str:
     return str(message).strip().partition("\n")[0]
 
 
 def _listed(names: Names) -> list[str]:
     return list(dict.fromkeys(map(str, several(names))))
+
+
+def _columns(table: Table, options: dict[str, Names]) -> list[str]:
+    """The columns that the options name, which must all exist."""
+    for option, names in options.items():
+        for name in _listed(names):
+            table.check_has(name, option)
+    return [name for names in options.values() for name in _listed(names)]
 
 
 def _finished(models: list[BaseModel], directory: str | os.PathLike[str], has_test: bool) -> list[str]:
