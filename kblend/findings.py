@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kblend.errors import KblendError, some
+from kblend.inputs.correlation import correlations
 from kblend.inputs.options import Log
-from kblend.inputs.predictions import correlations
 from kblend.ranks import average_ranks
 from kblend.task import Array, Task
 
@@ -229,7 +229,7 @@ class Inspection:
             self.log.warn("scale", f"{some(names)}: the values {what}.", names)
 
     def _pairs(self, oof: Array, test: Array, test_rows: int, oof_rows: int) -> None:
-        """A model agrees with the others on test rows much as it does out of fold. A wrong test file does not."""
+        """Models agree on test rows much as they do out of fold, unless a test file is the wrong one."""
         if len(oof) < 2 or min(test_rows, oof_rows) < 50:
             return
         others = ~np.eye(len(oof), dtype=bool)

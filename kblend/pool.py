@@ -38,8 +38,9 @@ class Pool:
     """Predictions of many models, aligned, finite and read-only.
 
     `oof` and `test` are each a dict of arrays, Series or frames by model, or one wide pandas or polars frame.
-    Rows are matched by pandas index or id column where there is one, else by position. `folds`, `groups`, `time`
-    and `sample_weight` give a value for each row, or name a column; `folds` can also be a count.
+    Rows are matched by pandas index or id column where there is one, else by position.
+    `folds`, `groups`, `time` and `sample_weight` give each row a value or name a column.
+    `folds` can also be a count.
     `keep` names models to blend although a check would leave them out. To read files, use `kblend.load`.
     """
 

@@ -17,8 +17,8 @@ from kblend.inputs.memory import as_table
 from kblend.inputs.options import Log, Options, class_list, several
 from kblend.inputs.parts import TestTables
 from kblend.inputs.predictions import Part
+from kblend.inputs.roles import Roles
 from kblend.inputs.table import Table
-from kblend.inputs.truth import Roles
 from kblend.inputs.words import unmarked
 from kblend.pool import Pool
 
@@ -47,9 +47,10 @@ def load(
 ) -> Pool:
     """Read OOF and test predictions, pair them, align their rows and check them.
 
-    `paths` and `test` are files, folders or globs; `test` also takes "NAME=PATH" or a dict. `labels`, `sample`,
-    `features` and `test_features` are files. `folds`, `groups`, `time` and `sample_weight` name a column or a
-    file, and `folds` can be a count. `keep` names models to blend although a check would leave them out, and
+    `paths` and `test` are files, folders or globs; `test` also takes "NAME=PATH" or a dict.
+    `labels`, `sample`, `features` and `test_features` are files. `folds`, `groups`, `time` and
+    `sample_weight` name a column or a file, and `folds` can be a count.
+    `keep` names models to blend although a check would leave them out.
     `fixed` names test files without OOF predictions that join at a fixed weight.
     """
     files = Files(no_header)

@@ -1,9 +1,10 @@
 """Which files are OOF and which are test, what their models are called, and which belong together."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -71,7 +72,22 @@ def stray(path: Path) -> Literal["labels", "folds", "sample", "data"] | None:
 
 def key(path: Path) -> str:
     """What an OOF file and its test file have in common."""
-    return unmarked(stem(path)).lower().replace("-", "_").replace(" ", "_")
+    return _key(stem(path))
+
+
+@lru_cache(maxsize=2**15)
+def _key(name: str) -> str:
+    pieces = re.split(r"[_\- ]+", unmarked(name).lower())
+    return "_".join(piece for piece in pieces if piece not in TEST | VALIDATION)
+
+
+def _exact_key(path: Path) -> tuple[str, ...]:
+    """The name without its one marker, for telling oof_lgb_proba from oof_lgb_pred."""
+    found = [word for word in words(stem(path)) if word not in OOF]
+    markers = [word for word in found if word in TEST] if side(path) == "test" else []
+    if markers:
+        found.remove("test" if "test" in markers else markers[0])
+    return tuple(found)
 
 
 def _place(path: Path) -> tuple[str, ...]:
@@ -154,40 +170,40 @@ def _could_be_test(path: Path) -> bool:
 
 def pair(oofs: Mapping[str, Path], tests: Sequence[Path], given: Collection[Path]) -> dict[str, Path]:
     """A test file for each OOF file that has one. Names must be equal: lgb and lightgbm can be two models."""
-    by_key, by_folder = defaultdict(list), defaultdict(list)
+    by_key, by_place, twins = defaultdict(list), defaultdict(list), defaultdict(set)
+    places = {path: _place(path) for path in (*tests, *oofs.values())}
     for test in tests:
         by_key[key(test)].append(test)
-        by_folder[_place(test)].append(test)
-    pairs = {}
+        by_place[places[test]].append(test)
+    for path in oofs.values():
+        twins[key(path), places[path]].add(_exact_key(path))
+    pairs, waiting = {}, {}
     for name, path in oofs.items():
-        if found := [test for test in by_key[key(path)] if _place(test) == _place(path)]:
+        found = [test for test in by_key[key(path)] if places[test] == places[path]]
+        if len(twins[key(path), places[path]]) > 1:
+            found = [test for test in found if _exact_key(test) == _exact_key(path)]
+        elif not found:
+            waiting[name] = path
+        if found:
             pairs[name] = best(name, found, given, path)
-    taken = {key(path) for path in oofs.values()} - {""}
-    shared = Counter(key(path) for path in oofs.values())
-    for name, path in oofs.items():
-        if name in pairs:
-            continue
-        free = [
-            test for test in by_folder[_place(path)] if test not in pairs.values() and key(test) not in taken
-        ]
-        wanted = key(Path(name.replace("/", "_") + ".csv"))
-        elsewhere = [test for test in by_key[wanted] if test not in pairs.values()]
-        if not key(path):  # run_1/oof.csv with elsewhere/run_1/test.csv
-            elsewhere += [test for test in by_key[""] if _place(test)[-1:] == _place(path)[-1:]]
-        elif shared[key(path)] > 1:
-            elsewhere += [test for test in by_key[key(path)] if _place(test)[-1:] == _place(path)[-1:]]
-        if elsewhere:
-            pairs[name] = best(name, elsewhere, given, path)
-        elif len(free) == 1 and _is_only_oof(path, oofs.values()):
-            pairs[name] = free[0]
+    keys, crowds = Counter(map(key, oofs.values())), Counter(places[path] for path in oofs.values())
+    taken = set(pairs.values())
+    for name, path in waiting.items():
+        found = list(by_key[_key(name.replace("/", "_"))])
+        if not key(path) or keys[key(path)] > 1:  # run_1/oof.csv with elsewhere/run_1/test.csv
+            found += [test for test in by_key[key(path)] if places[test][-1:] == places[path][-1:]]
+        elif not found:
+            found = by_key[key(path)]
+        if found := [test for test in found if test not in taken]:
+            pairs[name] = best(name, found, given, path)
+        elif crowds[places[path]] == 1 and _is_only_oof(path):
+            free = [t for t in by_place[places[path]] if t not in taken and not (key(t) and key(t) in keys)]
+            pairs |= {name: free[0]} if len(free) == 1 else {}
     return pairs
 
 
-def _is_only_oof(path: Path, oofs: Iterable[Path]) -> bool:
-    beside = (other for other in listing(path.parent) if side(other) == "oof" and not stray(other))
-    return {other.resolve() for other in (*beside, *oofs) if _place(other) == _place(path)} == {
-        path.resolve()
-    }
+def _is_only_oof(path: Path) -> bool:
+    return not any(side(p) == "oof" and not stray(p) and p.name != path.name for p in listing(path.parent))
 
 
 def best(name: str, tests: Sequence[Path], given: Collection[Path], like: Path) -> Path:

@@ -103,7 +103,7 @@ def is_own_output(path: Path) -> bool:
 
 
 def without_outputs(paths: list[Path], asked: Collection[str], log: Log) -> list[Path]:
-    """Drop reports, and kblend's own submissions unless they are asked for by name or there is nothing else."""
+    """Drop reports, and kblend's own submissions unless they are asked for or there is nothing else."""
     tables = [path for path in paths if path.suffix.lower() not in _NO_PREDICTIONS]
     own = [p for p in tables if is_own_output(p) and stem(p) not in asked and unmarked(stem(p)) not in asked]
     kept = tables if len(own) == len(tables) else [path for path in tables if path not in own]

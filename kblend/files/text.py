@@ -166,7 +166,7 @@ class TextTable(Table):
             if types[name] == "text" or not self[name].numeric or self.decimal_comma:
                 return pl.String
             whole = types[name] == "key" or (
-                types[name] == "any" and not self[name].cells.str.contains(r"[^\d-]").any()
+                types[name] == "any" and all(map(str.isdecimal, self[name].cells.head(50)))
             )
             return pl.Int64 if whole else pl.Float64
 

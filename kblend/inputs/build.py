@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some, unknown
-from kblend.findings import Inspection, leaks, sample_rows
+from kblend.findings import Inspection, sample_rows
 from kblend.inputs import extras
 from kblend.inputs.features import test_features, training_features
-from kblend.inputs.gaps import common_rows, compacted
+from kblend.inputs.gaps import compacted
+from kblend.inputs.ids import sample_ids
 from kblend.inputs.layout import Layout, Shape, spelling
 from kblend.inputs.limits import precision
 from kblend.inputs.meaning import Meaning
@@ -19,12 +20,15 @@ from kblend.inputs.options import Log, Options
 from kblend.inputs.parts import TestColumns, TestTables, split
 from kblend.inputs.predictions import Part
 from kblend.inputs.repairs import Repair, is_log_of, test_repair
+from kblend.inputs.roles import Roles
 from kblend.inputs.rows import UnknownIds
+from kblend.inputs.selection import select
 from kblend.inputs.submitted import TestRows, usual_range
 from kblend.inputs.table import Table
-from kblend.inputs.targets import sample_ids
-from kblend.inputs.truth import Roles, Truth
+from kblend.inputs.targets import is_own_vote
+from kblend.inputs.truth import Truth
 from kblend.inputs.unlabelled import submissions
+from kblend.inputs.words import names_label
 from kblend.pool import Model, Pool
 from kblend.task import Array
 
@@ -54,7 +58,7 @@ class Builder:
             if options.labels is not None and roles.ids[options.labels]:
                 raise
             parts, oof, fixed = self._read_oof(tables, find_tests, roles, union=True, cause=error)
-        left_out, used = self._select(oof)
+        left_out, used = select(oof, self.tests, options, self.log)
         names = [part.name for part in oof.parts]
         aside = {name: oof.values[names.index(name), used] for name in left_out}
         pool.names = tuple(name for name in names if name not in left_out)
@@ -141,13 +145,14 @@ class Builder:
         log = Log()  # so that a second attempt repeats nothing
         truth = Truth.of(roles, union=union)
         if cause and truth.rows.size > 1.9 * max(table.rows for table in tables.values()):
-            raise cause  # not gaps, but files about other rows
+            raise KblendError(f"{cause} If each file holds one fold, join a model's folds into one file.")
         self.meaning, self.pool.task = truth.meaning, truth.meaning.task
         free = {table: roles.free(table) for table in tables.values()}
         parts = split(tables, roles.ids, free, self.meaning, self.options, log)
         found = find_tests(parts)
         columns = TestColumns(self.meaning, self.options, roles.id_names)
         self.tests = columns.pair(parts, found)
+        self._check_guessed_labels(roles)
         fixed = [
             part for name, table in found.fixed.items() if (part := columns.find(name, (), table, alone=True))
         ]
@@ -159,86 +164,20 @@ class Builder:
         self.log.understood += log.understood
         return parts, oof, fixed
 
-    def _select(self, oof: Oof) -> tuple[dict[str, str], Array]:
-        """The models to leave out, each with its reason, and the rows to use."""
-        log, keep, names = self.log, self.options.keep, list(oof.present)
-        left_out: dict[str, str] = {}
-
-        def leave_out(kind: str, chosen: Sequence[str], reason: str, advice: str) -> None:
-            if chosen := [name for name in chosen if name not in left_out]:
-                left_out.update(dict.fromkeys(chosen, reason))
-                log.warn(
-                    kind,
-                    f"Left out of the blend: {some(chosen, 20)} ({reason}). {advice.format(chosen[0])}",
-                    chosen,
-                )
-
-        leaked = leaks(oof.samples(), self.pool.task, log)
-        if forced := [name for name in leaked if name in keep]:
-            log.warn(
-                "leak",
-                f"{some(forced)}: kept as asked, but too good to be out of fold. Distrust the scores.",
-                forced,
-            )
-        advice = "These may be the labels, or predictions for rows that were trained on. To blend it, pass --keep {}."
-        leave_out("leak", [name for name in leaked if name not in keep], "too good to be out of fold", advice)
-        if any(name not in left_out for name in self.tests):
-            unpaired = [name for name in names if name not in self.tests]
-            leave_out("no_test", unpaired, "no test predictions", "Name the file with --test {}=PATH.")
-            self._hard_tests(oof, leave_out, left_out)
-        labelled = ~np.isnan(oof.truth.y[:, 0])
-        if oof.folds is not None and not isinstance(self.options.folds, int):
-            labelled &= oof.folds >= 0
-        shared, sparse = common_rows({n: oof.present[n] for n in names if n not in left_out}, labelled, keep)
-        advice = (
-            "It would take too many rows from the others. To use only the rows that it has, pass --keep {}."
-        )
-        leave_out("sparse", sparse, "OOF predictions for too few rows", advice)
-        used = np.flatnonzero(shared)
-        if len(used) < 2:
-            raise KblendError(
-                f"Fewer than two rows have a label and a prediction from each of {some(names)}. Check the "
-                "files."
-            )
-        if len(used) < len(shared):
-            masks = {name: mask for name, mask in oof.present.items() if name not in left_out}
-            gapped = [name for name, mask in masks.items() if mask is not None and (labelled & ~mask).any()]
-            cause = f"no OOF prediction from {some(gapped)}" if gapped else "no label or fold"
-            uneven = any((labelled if m is None else labelled & m).sum() > len(used) for m in masks.values())
-            (log.warn if uneven else log.note)(
-                "gaps",
-                f"{len(shared) - len(used):,} of {len(shared):,} rows have {cause}. "
-                f"All models are fitted and scored on the other {len(used):,}.",
-                gapped,
-            )
-        return left_out, used
-
-    def _hard_tests(self, oof: Oof, leave_out: Callable[..., None], left_out: Mapping[str, str]) -> None:
-        """Weights that were fitted to probabilities are wrong for a submission's finished labels."""
-
-        def is_soft(part: Part) -> bool:
-            return any(part.table[name].fractional for name in part.columns)
-
-        if self.pool.task.kind == "regression":
+    def _check_guessed_labels(self, roles: Roles) -> None:
+        """A column that the test rows have too, beside their predictions, is a feature."""
+        name = roles.targets[0]
+        if self.options.labels is not None or self.options.target or names_label(name):
             return
-        paired = [part for part in oof.parts if part.name not in left_out]
-        hard = [
-            p.name
-            for p in paired
-            if is_soft(p) and not is_soft(test := self.tests[p.name]) and test.table.rows > 20
-        ]
-        advice = "Save its test probabilities, and name them with --test {}=PATH."
-        if len(hard) < len(paired):
-            chosen = [name for name in hard if name not in self.options.keep]
-            leave_out("hard_test", chosen, "probabilities out of fold, but labels for the test rows", advice)
-        else:
-            self.log.warn(
-                "hard_test",
-                f"{some(hard)}: the OOF files hold probabilities but the test files hold labels, so the "
-                "submission is "
-                "a vote and will not score as the held-out rows do. " + advice.format(hard[0]),
-                hard,
-            )
+        for part in self.tests.values():
+            column = part.table.find(name)
+            if column and column not in part.columns and not part.table.unnamed:
+                cells = part.table[column]
+                if len(cells.distinct) > 1 and not is_own_vote(part.table, [column], part.columns):
+                    raise KblendError(
+                        f"The column {name!r} could hold the labels, but {part.table.label} has it too. "
+                        "Pass the training table with --labels, or name the labels' column with --target."
+                    )
 
     def _check_labels(self, truth: Truth) -> None:
         assert self.pool.y is not None

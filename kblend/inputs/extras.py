@@ -1,4 +1,4 @@
-"""Folds, groups, times and weights of rows: a column of a table that was read anyway, or a table of their own."""
+"""Folds, groups, times and weights of rows: from a column that is named, or from a table of their own."""
 
 from collections.abc import Mapping, Sequence
 

@@ -49,7 +49,7 @@ def unfilled(values: Array, y: Array, folds: Array | None, places: Array | None)
 
 
 def _least_label(values: Array, y: Array, zero: Array) -> float:
-    """The mean label above which zeros are no prediction. In a sorted file, a long run of them can be right."""
+    """The mean label above which zeros are no prediction. In a sorted file, a long run can be right."""
     rest = np.flatnonzero(~np.isnan(values + y) & ~zero)
     if not len(rest):
         return 0.0

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from kblend.inputs.correlation import correlations
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table
 from kblend.inputs.words import names_fold, names_id, names_index, names_label, names_prediction, plain
@@ -31,26 +32,58 @@ def id_columns(
     return [name for name in table.names if names_index(name) and table[name].unique and data][-1:]
 
 
+def sample_ids(sample: Table, options: Options, known: Sequence[str] = ()) -> list[str]:
+    first = sample.names[0]
+    return id_columns(sample, options, known) or (
+        [first] if sample.names[1:] and sample[first].unique else []
+    )
+
+
+def shared_ids(tables: Sequence[Table], options: Options) -> dict[Table, list[str]]:
+    """Each table's id columns, under the same names where it has them."""
+    if not any(table.find_all(options.id) for table in tables):
+        for name in options.id:
+            tables[0].require(name, "--id")
+    known = [sample_ids(options.sample, options)] if options.sample else []
+    found = {}
+    for table in tables:
+        hint = [] if table.unnamed else next((names for names in known if table.find_all(names)), [])
+        found[table] = id_columns(table, options, hint)
+        if not hint and not table.unnamed and not all(map(names_index, found[table])):
+            known.append(found[table])
+    return found
+
+
 def _evident(table: Table, data: list[str], possible: list[str]) -> list[str]:
     named = sorted(filter(names_id, possible), key=lambda name: plain(name) != "id")
     if named and plain(named[0]) == "id" and table[named[0]].repeats < 0.5:
         return named[:1]
     if unique := [name for name in named if table[name].unique]:
         return unique[:1]
-    leading: list[str] = []
-    for name in data[:-1]:
-        if name not in possible:
-            break
-        leading.append(name)
-        if _identify(table, leading):
-            return leading
     if len(named) > 1 and _identify(table, named):
         return named
-    # Ids that repeat are still ids: the repeats are an error to report, not a reason to go by position.
-    nearly = [
-        name for name in possible if not table[name].numeric and table[name].unique and not table[name].lists
-    ]
-    return (nearly or [name for name in named + leading[:1] if table[name].repeats <= 0.5])[:1]
+    leading: list[str] = []
+    for name in data[:-1]:
+        if name not in possible or _is_predicted(table, name):
+            break
+        leading.append(name)
+        # A few repeats are an error to report, not a reason to add the next column or to go by position.
+        if _identify(table, leading) or (len(leading) == 1 and table[name].repeats < 0.01):
+            return leading
+    texts = [n for n in possible if not table[n].numeric and table[n].unique and not table[n].lists]
+    return (texts or [name for name in named + leading[:1] if table[name].repeats <= 0.5])[:1]
+
+
+def _is_predicted(table: Table, name: str) -> bool:
+    """Whole-number labels, such as prices, can be as unique as ids, but predictions follow them."""
+    if not table[name].numeric or len(table[name].finite) < 20:
+        return False
+    for other in [other for other in table.names if table[other].fractional][:5]:
+        if len(both := table.filled([name, other])) >= 20:
+            ours, theirs = both.T
+            if abs(ours.mean() - theirs.mean()) < ours.std() / 2 and correlations(both.T)[0, 1] > 0.3:
+                return True
+    return False
 
 
 def _identify(table: Table, names: Sequence[str]) -> bool:

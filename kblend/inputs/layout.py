@@ -87,7 +87,13 @@ def _ordered(sample: Table, names: list[str], meaning: Meaning) -> list[str]:
     if len(names) == len(wanted):
         if sets := meaning.by_class(names) if by_class else column_sets(names, wanted):
             return next(iter(sets.values()))
-        if all(name[-1:].isdigit() for name in names) or (by_class and names == in_natural_order(names)):
+        # Label encoders number the classes in the order of their names.
+        coded = (
+            by_class and task.classes == tuple(range(len(names))) and all(sample[n].numeric for n in names)
+        )
+        if all(name[-1:].isdigit() for name in names) or (
+            coded and names == sorted(names) and len(names) > 2
+        ):
             return in_natural_order(names)
         if not by_class and all(target.removeprefix("target_").isdigit() for target in task.targets):
             return names
@@ -150,7 +156,7 @@ class Layout:
             raise OSError(str(error)) from error
 
     def to_json(self, relative_to: Path) -> dict[str, Any]:
-        """What a saved blend keeps to read and write new test files alike. Paths start at the folder given."""
+        """What a saved blend keeps to read and write new test files alike, with relative paths."""
 
         def portable(item: Any) -> Any:
             if isinstance(item, dict):

@@ -16,8 +16,9 @@ from kblend.inputs.options import SCALES, Log
 from kblend.inputs.parts import by_table
 from kblend.inputs.predictions import Part, values_of
 from kblend.inputs.repairs import Repair, labels_are_logs, oof_repairs
+from kblend.inputs.roles import Roles
 from kblend.inputs.table import Table, Type
-from kblend.inputs.truth import Roles, Truth, label_types
+from kblend.inputs.truth import Truth, label_types
 from kblend.inputs.words import names_fold
 from kblend.parallel import threaded
 from kblend.task import Array

@@ -90,7 +90,7 @@ class TestColumns:
         return self._known[table]
 
     def find(self, name: str, columns: Sequence[str], table: Table, *, alone: bool) -> Part | None:
-        """The model's part of a table, given its columns elsewhere. With `alone`, the table is this model's."""
+        """A model's part of a table, given its columns elsewhere. With `alone`, it is the only model."""
         ids, free = self._roles(table)
         same = table.find_all(columns)
         if not same or not set(same) <= set(free) or (table.unnamed and alone):

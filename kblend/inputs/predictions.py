@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kblend.errors import KblendError, some
+from kblend.inputs.correlation import correlations
 from kblend.inputs.meaning import UNKNOWN, Meaning, column_sets, in_natural_order
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table, Type
@@ -89,19 +90,14 @@ def class_columns(table: Table, names: Sequence[str], meaning: Meaning, chosen: 
     return {}
 
 
-def _sample(table: Table, names: Sequence[str]) -> Array:
-    values = np.column_stack([table[name].values for name in names])
-    return values[np.isfinite(values).all(1) & values.any(1)]
-
-
 def sum_to_one(table: Table, names: Sequence[str]) -> bool:
-    values = _sample(table, names)
+    values = table.filled(names)
     return len(values) > 0 and bool((np.abs(values.sum(1) - 1) < 0.02).mean() > 0.95)
 
 
 def _compete(table: Table, names: Sequence[str]) -> bool:
     """Scores of classes rise at each other's cost, where models' scores rise together."""
-    values = _sample(table, names)
+    values = table.filled(names)
     if len(values) < 3 or sum_to_one(table, names):
         return True
     together = correlations(values.T)
@@ -109,20 +105,6 @@ def _compete(table: Table, names: Sequence[str]) -> bool:
     return bool(
         mean < (-0.98 if len(names) == 2 and values.min() >= 0 else -0.5 if len(names) == 2 else 0.15)
     )
-
-
-def correlations(one: Array, other: Array | None = None) -> Array:
-    """Pearson's r between the rows of two matrices; 0 for a constant row."""
-
-    def standard(rows: Array) -> Array:
-        rows = rows / np.maximum(np.abs(rows).max(1, keepdims=True), 1e-30).astype(float)
-        rows -= rows.mean(1, keepdims=True)
-        norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
-        rows /= np.where(norms > 1e-11, norms, np.inf)
-        return rows
-
-    ours = standard(one)
-    return ours @ (ours if other is None else standard(other)).T
 
 
 def _by_target(table: Table, names: list[str], meaning: Meaning, chosen: bool) -> dict[str, list[str]]:
@@ -197,7 +179,7 @@ def _within_unit(values: Array) -> bool:
 
 def _follows(table: Table, name: str, anchor: str) -> bool:
     """Whether a column is as like a column of predictions as another model's would be."""
-    if not table[name].numeric or len(values := _sample(table, [name, anchor])) < 3:
+    if not table[name].numeric or len(values := table.filled([name, anchor])) < 3:
         return False
     ours, theirs = values.T
     alike = abs(ours.mean() - theirs.mean()) < theirs.std() / 2 and 0.5 < ours.std() / (theirs.std() or 1) < 2

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kblend.errors import KblendError, some
+from kblend.inputs.correlation import correlations
 from kblend.inputs.options import SCALES, Log, Options
-from kblend.inputs.predictions import correlations
 from kblend.task import Array, Task
 
 

@@ -107,7 +107,7 @@ class Rows:
     def align(
         self, table: Table, ids: Sequence[str], types: Mapping[str, Type], *, extra: bool = False
     ) -> Aligned:
-        """Read columns of a table and find its lines' rows. With `extra`, lines with other ids are dropped."""
+        """Read columns of a table and find its lines' rows. With `extra`, other ids are dropped."""
         numbered = len(ids) == 1 and names_index(ids[0])
         if self.ids is None and not numbered:
             ids = []

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some
+from kblend.inputs.ids import sample_ids
 from kblend.inputs.meaning import Meaning
 from kblend.inputs.options import Options
 from kblend.inputs.parts import by_table
 from kblend.inputs.predictions import Part, values_of
 from kblend.inputs.rows import Rows
 from kblend.inputs.table import Table
-from kblend.inputs.targets import sample_ids
 from kblend.inputs.words import names_index
 from kblend.parallel import threaded
 from kblend.task import Array

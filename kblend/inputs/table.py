@@ -29,8 +29,11 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> tuple[pl.Series, pl.Series]:
     """The cells as floats, null where missing, and the cells that are neither numbers nor missing."""
-    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
-        return cells.cast(pl.Float64).fill_nan(None), pl.Series(dtype=pl.String)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null or (cells.dtype == pl.String and not decimal_comma):
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():  # the usual case, in as few polars calls as can be
+            has_nan = np.isnan(numbers.to_numpy()).any()
+            return numbers.fill_nan(None) if has_nan else numbers, pl.Series(dtype=pl.String)
     text = as_text(cells)
     # Beside decimal commas a point separates thousands or nothing, so it must not parse.
     spelled = text.str.replace_many([".", ","], ["?", "."]) if decimal_comma else text
@@ -71,7 +74,7 @@ class Column:
 
     @property
     def lists(self) -> bool:
-        """Whether cells are ranked lists, such as 'a c b', and not labels with spaces, such as 'Very High'."""
+        """Whether cells are ranked lists, as 'a c b', and not labels with spaces, as 'Very High'."""
         if self.numeric:
             return False
         split = [cell.split() for cell in self.distinct]
@@ -125,6 +128,11 @@ class Table:
                 f"Give {option} one of: {some(self.names, 12)}."
             )
         return found
+
+    def filled(self, names: Iterable[str]) -> Array:
+        """The sampled rows of numeric columns, without those that are missing, absurd or all zeros."""
+        values = np.column_stack([self[name].values for name in names])
+        return values[(np.abs(values) < 1e100).all(1) & values.any(1)]
 
     def read(self, types: Mapping[str, Type]) -> dict[str, pl.Series]:
         """Whole columns, with null for missing cells."""

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from kblend.errors import KblendError, some
-from kblend.inputs.ids import id_columns
+from kblend.inputs.correlation import correlations
+from kblend.inputs.ids import sample_ids
 from kblend.inputs.options import Options
-from kblend.inputs.table import Table
+from kblend.inputs.table import Table, as_text
 from kblend.inputs.words import (
     names_aside,
     names_fold,
@@ -35,13 +37,6 @@ def sample_columns(options: Options) -> list[str]:
         return []
     ids = sample_ids(sample, options)
     return [name for name in sample.names if name not in ids]
-
-
-def sample_ids(sample: Table, options: Options, known: Sequence[str] = ()) -> list[str]:
-    return (
-        id_columns(sample, options, known)
-        or sample.names[: len(sample.names) > 1 and sample[sample.names[0]].unique]
-    )
 
 
 def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Options) -> list[str]:
@@ -72,10 +67,7 @@ def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Op
     ):
         if found:
             return found
-    raise KblendError(
-        f"Cannot tell which column of {table.label} holds the labels: {some(free, 12)}. Name it with "
-        "--target."
-    )
+    raise _which_labels(table, free)
 
 
 def _only(names: list[str]) -> list[str]:
@@ -121,30 +113,47 @@ def _is_hard_twin(name: str, free: Sequence[str]) -> bool:
 
 
 def _unnamed_labels(table: Table, tables: Sequence[Table], ids: Ids, options: Options) -> list[str]:
-    """Labels under the contest's own name: the column that the files agree on, or the one that is no score."""
+    """Labels under the contest's own name: the column that the files agree on, or that is no score."""
     free = free_columns(table, ids[table], options)
     bare = [n for n in free if not names_prediction(n) and n not in options.pred and not table[n].empty]
-    if len(free) < 2 or table.unnamed:
+    if len(free) < 2:
         return []
-    others = [other for other in tables if other is not table]
-    if others:
+    if others := [other for other in tables if other is not table]:
         found = [name for name in bare if _agreed(table, name, others)]
+        if not found and not table.unnamed:  # samples of long shuffled files have few rows in common
+            found = _only([name for name in free if all(other.find(name) for other in others)])
+            found = [name for name in found if name in bare]
         scored = any(names_prediction(name) or table[name].fractional for name in free if name not in found)
         if not scored and not any(map(names_fold, table.names)):
             return []
     else:
-        found = (
-            [name for name in bare if not table[name].fractional]
-            if any(table[n].fractional for n in free)
-            else []
-        )
+        found = [n for n in bare if not table[n].fractional and any(table[o].fractional for o in free)]
         found = found or (bare if len(bare) < len(free) else [])
-    if len(found) > 1 and len(found) < len(free):
-        raise KblendError(
-            f"Cannot tell which column of {table.label} holds the labels: {some(found, 12)}. Name it with "
-            "--target."
-        )
+    found = [name for name in found if _is_related(table, name, [n for n in free if n not in found])]
+    if 1 < len(found) < len(free):
+        raise _which_labels(table, found)
     return _only(found)
+
+
+def _which_labels(table: Table, names: Sequence[str]) -> KblendError:
+    return KblendError(
+        f"Cannot tell which column of {table.label} holds the labels: {some(names or table.names, 12)}. "
+        "Name it with --target."
+    )
+
+
+def _is_related(table: Table, name: str, others: Sequence[str]) -> bool:
+    """Whether some column of numbers says anything about this one, as predictions do about labels."""
+    column, scores = table[name], [other for other in others if table[other].numeric][:20]
+    if len(column.cells) < 50 or not scores:
+        return True
+    if column.numeric and len(column.distinct) > 10:
+        forms = np.nan_to_num(column.values)[None]
+    else:
+        text = as_text(column.cells)
+        forms = np.stack([(text == cell).fill_null(False).to_numpy() for cell in column.distinct[:50]])
+    values = np.nan_to_num(np.stack([table[other].values for other in scores]))
+    return bool(np.abs(correlations(forms, values)).max() > min(0.3, 4 / np.sqrt(len(column.cells))))
 
 
 def _agreed(table: Table, name: str, others: Sequence[Table]) -> bool:
@@ -155,10 +164,22 @@ def _agreed(table: Table, name: str, others: Sequence[Table]) -> bool:
         return False
     if not ours.fractional:
         return all(not column.fractional for column in theirs)
-    return all(
-        np.isin(ours.finite[:200].astype(np.float32), c.finite.astype(np.float32)).mean() > 0.9
-        for c in theirs
-    )
+    with np.errstate(over="ignore"):
+        head = ours.finite[:200].astype(np.float32)
+        return all(np.isin(head, column.finite.astype(np.float32)).mean() > 0.9 for column in theirs)
+
+
+def is_own_vote(table: Table, names: Sequence[str], free: Sequence[str]) -> bool:
+    """Whether a column that is named like the labels is just the table's scores, rounded to a class."""
+    scores = [table[name].values for name in free if name not in names and table[name].fractional]
+    if len(names) > 1 or not scores or table[names[0]].fractional or len(scores[0]) < 50:
+        return False
+    cells = as_text(table[names[0]].cells)
+    if len(scores) == 1:
+        ordered = cells.gather(np.argsort(scores[0])).drop_nulls()
+        return 2 == ordered.n_unique() == len(ordered.rle())
+    pairs = pl.DataFrame({"cell": cells, "best": np.argmax(scores, 0)}).drop_nulls().unique()
+    return 1 < pairs.height == pairs["best"].n_unique() == pairs["cell"].n_unique()
 
 
 def label_columns(table: Table, ids: Sequence[str], targets: Sequence[str], options: Options) -> list[str]:
@@ -181,6 +202,6 @@ def label_columns(table: Table, ids: Sequence[str], targets: Sequence[str], opti
         )
         if chances and not any(table[name].fractional for name in rest):
             continue
-        if len(rest) >= len(found) and (not table.unnamed or options.target):
+        if len(rest) >= len(found):
             return found
     return []

@@ -8,76 +8,17 @@ import numpy as np
 import polars as pl
 
 from kblend.errors import KblendError, some
-from kblend.inputs.ids import id_columns
 from kblend.inputs.meaning import UNKNOWN, Meaning, arranged, distinct_labels
-from kblend.inputs.options import SCALES, Log, Options
+from kblend.inputs.options import SCALES, Log
 from kblend.inputs.predictions import class_columns, sum_to_one
+from kblend.inputs.roles import Roles
 from kblend.inputs.rows import Aligned, Rows
 from kblend.inputs.table import Table, Type, as_numbers
-from kblend.inputs.targets import (
-    free_columns,
-    label_columns,
-    sample_columns,
-    sample_ids,
-    targets_in_file,
-    targets_inside,
-)
 from kblend.inputs.words import names_index, token
 from kblend.task import Array, Kind, Label, Task
 
 MOST_CLASSES = 10_000
 _STRAY_SHARE = 0.01
-
-
-class Roles:
-    """The id and label columns of the OOF tables and of the table of labels."""
-
-    def __init__(self, tables: Sequence[Table], options: Options) -> None:
-        self.tables, self.options = tables, options
-        given = options.labels
-        self.ids: dict[Table, list[str]] = {}
-        self.id_names: list[str] = []
-        hints = [sample_ids(options.sample, options)] if options.sample else []
-        for table in (*tables, *filter(None, [given])):
-            known = next((names for names in (self.id_names, *hints) if table.find_all(names)), [])
-            self.ids[table] = id_columns(table, options, [] if table.unnamed else known)
-            if not self.id_names and not all(map(names_index, self.ids[table])):
-                self.id_names = self.ids[table]
-        if options.id and not any(table.find_all(options.id) for table in self.ids):
-            for name in options.id:
-                tables[0].require(name, "--id")
-        self.labels: dict[Table, list[str]] = {}
-        if given is None:
-            self.targets = targets_inside(tables, self.ids, options)
-        else:
-            if self.id_names and not given.find_all(self.id_names) and not options.id:
-                self._share_ids(given)
-            self.labels[given] = targets_in_file(given, self.ids, tables, options)
-            self.targets = list(options.target) or self.labels[given]
-            if given.unnamed and not options.target:
-                self.targets = _default_names(len(self.targets), sample_columns(options))
-        for table in tables if self.targets else ():
-            if found := label_columns(table, self.ids[table], self.targets, options):
-                self.labels[table] = found
-        if not self.labels:
-            self.targets = []
-
-    def _share_ids(self, given: Table) -> None:
-        """A column of the labels' table that merely happens to be unique is no match for the OOF ids."""
-        ours = self.ids[given]
-        if ours and not names_index(ours[0]) and len(ours) != len(self.id_names):
-            self.ids[given] = []
-
-    def free(self, table: Table) -> list[str]:
-        """The columns of an OOF table that could hold predictions."""
-        own = self.labels.get(table, ())
-        return [name for name in free_columns(table, self.ids[table], self.options) if name not in own]
-
-
-def _default_names(count: int, sampled: list[str]) -> list[str]:
-    if len(sampled) == count:
-        return sampled
-    return ["target"] if count == 1 else [f"target_{at}" for at in range(count)]
 
 
 @dataclass
@@ -159,7 +100,7 @@ class Truth:
             if shuffled and not aligned.by_id
             else "Its labels are in a different order than its ids. Check how the file was saved, or --id."
             if shuffled
-            else "It is for other rows, another order or another target. Leave it out, or check --target and --id."
+            else "It is for other rows, another order or another target. Check it, --target and --id."
         )
         raise KblendError(
             f"The labels in {table.label} ({some(columns)}) differ from those in {self.source.label} "
@@ -184,7 +125,8 @@ class Truth:
         """The same labels in other rows. With a rare class, even a full shuffle changes few of them."""
         if differ.sum() < 4:
             return False
-        return bool(self._differs(np.sort(theirs[differ], 0), np.sort(ours[differ], 0)).mean() < 0.1)
+        theirs, ours = theirs[differ], ours[differ]
+        return bool(np.abs(np.sort(theirs, 0) - np.sort(ours, 0)).sum() < 0.05 * np.abs(theirs - ours).sum())
 
     def _is_rescaling(self, table: Table, theirs: Array, ours: Array) -> bool:
         for scale, undo in SCALES.items():
@@ -289,6 +231,8 @@ def _meaning(columns: list[pl.Series], targets: tuple[str, ...], source: Table, 
     if len(targets) == 1 and all(isinstance(label, int | str) for label in found):
         named = as_kind("multiclass", _with_unseen(as_kind("multiclass"), roles))
     if len(named.task.classes) == 2:
+        if numeric and not options.classes and options.positive is None and _are_amounts(found, roles):
+            return regression
         return as_kind("binary" if len(targets) == 1 else "multilabel")
     if len(targets) > 1:
         if numeric:
@@ -308,6 +252,14 @@ def _meaning(columns: list[pl.Series], targets: tuple[str, ...], source: Table, 
             ):
                 return multiclass
     return regression
+
+
+def _are_amounts(labels: tuple[Label, ...], roles: Roles) -> bool:
+    """Whether predictions lie between two labels, such as 1 and 2, and not between 0 and 1."""
+    low, high = float(labels[0]), float(labels[-1])
+    table = roles.tables[0]
+    scores = [table[name].finite for name in roles.free(table) if table[name].fractional]
+    return high > 1 and bool(scores) and all(max(low, 1) < np.median(values) < high for values in scores)
 
 
 def _refuse_stray_text(columns: list[pl.Series], where: str, many: bool) -> None:

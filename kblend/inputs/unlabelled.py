@@ -5,28 +5,21 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from kblend.errors import KblendError, some
-from kblend.inputs.ids import id_columns
+from kblend.inputs.ids import shared_ids
 from kblend.inputs.meaning import Meaning, arranged, distinct_labels
 from kblend.inputs.options import Log, Options
 from kblend.inputs.parts import split
 from kblend.inputs.predictions import Part, likeliest, sum_to_one
 from kblend.inputs.table import Table
-from kblend.inputs.targets import free_columns, sample_columns, sample_ids
-from kblend.inputs.words import is_boolean, names_index, names_prediction, token
+from kblend.inputs.targets import free_columns, sample_columns
+from kblend.inputs.words import is_boolean, names_prediction, token
 from kblend.parallel import threaded
 from kblend.task import Kind, Task
 
 
 def submissions(tables: Mapping[str, Table], options: Options, log: Log) -> tuple[list[Part], Meaning]:
     ordered = [tables[name] for name in sorted(tables)]
-    known = sample_ids(options.sample, options) if options.sample else []
-    ids: dict[Table, list[str]] = {}
-    for table in ordered:
-        ids[table] = id_columns(table, options, [] if table.unnamed else known, sample_columns(options))
-        known = known if table.find_all(known) or all(map(names_index, ids[table])) else ids[table]
-    if not any(table.find_all(options.id) for table in ordered):
-        for name in options.id:
-            ordered[0].require(name, "--id")
+    ids = shared_ids(ordered, options)
     free = {table: free_columns(table, ids[table], options) for table in ordered}
     targets = _targets(ordered, free, options)
     texts = [table[name] for table in ordered for name in free[table] if not table[name].numeric]

@@ -34,8 +34,14 @@ def unmarked(name: str) -> str:
     """A model's name from a file's or a column's: 'oof_preds_lgbm' gives 'lgbm'. It can be empty."""
     pieces = re.split(r"([_\-. ]+)", re.sub(r"(?i)out.of.folds?", "oof", name))
     found = {piece.lower() for piece in pieces}
-    # Alone, 'train' or 'val' marks the OOF side. Beside 'test' or 'sub' it is part of the name.
-    markers = _MARKERS if found & TEST else _MARKERS | VALIDATION
+    # One side's markers only: in oof_lgb_sub and test_train_aug the rest belongs to the name.
+    if "test" in found:
+        markers = _MARKERS - {"sub", "subs"}
+    elif found & OOF and pieces[0].lower() not in TEST:
+        markers = OOF | PREDICTION | VALIDATION
+    else:
+        markers = _MARKERS if found & TEST else _MARKERS | VALIDATION
+    markers -= {"logit"}  # more often a model than a marker
     pairs = zip(["", *pieces[1::2]], pieces[::2], strict=True)
     return "".join(gap + piece for gap, piece in pairs if piece.lower() not in markers).strip("_-. ")
 
@@ -59,9 +65,8 @@ def names_fold(name: str) -> bool:
 
 def names_label(name: str) -> bool:
     found = set(words(name))
-    if found & _TRUTH:
-        return not found & PREDICTION and name.lower() != "true"
-    return bool(found & _LABEL) and found <= _LABEL | _LABEL_EXTRAS
+    known = _TRUTH | _LABEL
+    return bool(found & known) and found <= known | _LABEL_EXTRAS and name.lower() != "true"
 
 
 def names_prediction(name: str) -> bool:
@@ -70,10 +75,8 @@ def names_prediction(name: str) -> bool:
 
 def names_aside(name: str) -> bool:
     """Whether a column is by its name a by-product, such as a residual, that gives the label away."""
-    found = words(name)
-    return (
-        bool(found) and found[-1] in _ASIDE and (len(found) == 1 or found[-1] not in ("loss", "std", "diff"))
-    )
+    found = set(words(name))
+    return bool(found & _ASIDE) and found <= _ASIDE | _MARKERS | {"abs", "sq", "squared", "is", "log"}
 
 
 def natural(name: str) -> list[tuple[int, str]]:

@@ -1,0 +1,19 @@
+"""Correlations that are safe on constant and on huge values."""
+
+import numpy as np
+
+from kblend.task import Array
+
+
+def correlations(one: Array, other: Array | None = None) -> Array:
+    """Pearson's r between the rows of two matrices; 0 for a constant row."""
+
+    def standard(rows: Array) -> Array:
+        rows = rows / np.maximum(np.abs(rows).max(1, keepdims=True), 1e-30).astype(float)
+        rows -= rows.mean(1, keepdims=True)
+        norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        rows /= np.where(norms > 1e-11, norms, np.inf)
+        return rows
+
+    ours = standard(one)
+    return ours @ (ours if other is None else standard(other)).T
