@@ -302,5 +302,7 @@ class Inspection:
 
 def _evenly_spaced(values: Array) -> bool:
     """Whether these are nearer to uniform than random numbers from a uniform distribution would be."""
+    if abs(values.mean(dtype=float) - 0.5) > 10 / len(values) + 1e-5:
+        return False
     gap = np.abs(np.sort(values) - np.linspace(0, 1, len(values))).max()
     return bool(gap < 0.3 / np.sqrt(len(values)))

@@ -64,6 +64,10 @@ def stray(path: Path) -> Literal["labels", "folds", "sample", "data"] | None:
         return None
     if names_fold(rest) or plain(name) in ("trainfolds", "foldids"):
         return "folds"
+    if (
+        rest.lower() == "y" and name[0].lower() != "y"
+    ):  # a model named y has a test file, and labels have none
+        return None if found & TEST or len(list(path.parent.glob("*_y.*"))) > 1 else "labels"
     if names_label(rest) or plain(name) == "trainingsetlabels":
         return "data" if found & TEST else "labels"
     is_data = plain(name) in ("train", "test") and path.with_name(path.name.replace(name, "train")).exists()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some, suggestion
-from kblend.files.loading import Files
+from kblend.files.opened import Files
 from kblend.files.pairing import best, key, model_names, side, stray
 from kblend.files.paths import expand, named_and_plain, without_outputs
 from kblend.files.read import holds_both_sides, stem
@@ -23,7 +23,7 @@ from kblend.inputs.parts import TestColumns
 from kblend.inputs.predictions import Part
 from kblend.inputs.repairs import Repair, chance_link
 from kblend.inputs.rows import Rows
-from kblend.inputs.submitted import TestRows, usual_range
+from kblend.inputs.submission_rows import TestRows, usual_range
 from kblend.inputs.table import Table
 from kblend.pool import Finding
 from kblend.task import Array, Task
@@ -58,7 +58,7 @@ def load_test(
     same_files = all(
         part.table.path and part.table.path.resolve() == replay.path(part.name) for part in parts
     )
-    given = replay.files.sample(sample)
+    given = replay.files.aside(sample, "--sample")
     order, values = replay.read(parts, given, same_files)
     features, encoding = None, replay.reading.get("features")
     if test_features is None and same_files:

@@ -196,9 +196,12 @@ class TextTable(Table):
             raise KblendError(
                 f"{self.label} has a first row that cannot be split into cells. Check its quotes."
             )
-        # Every column is parsed, because polars overlooks a row with too many cells in a partial read.
-        frame = pl.scan_csv(
-            source, schema_overrides={theirs[n]: t for n, t in dtypes.items()}, **options
+        scan = pl.scan_csv(source, schema_overrides={theirs[n]: t for n, t in dtypes.items()}, **options)
+        # polars overlooks a row with too many cells in a partial read, so that is kept for when it saves
+        # much.
+        partial = len(self.names) > len(dtypes) + 1
+        frame = (
+            scan.select(pl.nth([self.names.index(name) for name in dtypes])) if partial else scan
         ).collect()
         return {name: _unquoted(frame[theirs[name]]).alias(name) for name in dtypes}
 

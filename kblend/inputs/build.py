@@ -1,6 +1,6 @@
 """Fill a pool from tables. Files and arrays in memory both come this way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,9 +9,8 @@ import numpy as np
 from kblend.errors import KblendError, some, unknown
 from kblend.findings import Inspection, sample_rows
 from kblend.inputs import extras
-from kblend.inputs.features import test_features, training_features
+from kblend.inputs.features import training_features
 from kblend.inputs.gaps import compacted
-from kblend.inputs.ids import sample_ids
 from kblend.inputs.layout import Layout, Shape, spelling
 from kblend.inputs.limits import precision
 from kblend.inputs.meaning import Meaning
@@ -19,11 +18,11 @@ from kblend.inputs.oof import Oof
 from kblend.inputs.options import Log, Options
 from kblend.inputs.parts import TestColumns, TestTables, split
 from kblend.inputs.predictions import Part
-from kblend.inputs.repairs import Repair, is_log_of, test_repair
+from kblend.inputs.repairs import Repair, test_repair
 from kblend.inputs.roles import Roles
 from kblend.inputs.rows import UnknownIds
 from kblend.inputs.selection import select
-from kblend.inputs.submitted import TestRows, usual_range
+from kblend.inputs.submission import TestSide
 from kblend.inputs.table import Table
 from kblend.inputs.targets import is_own_vote
 from kblend.inputs.truth import Truth
@@ -59,53 +58,33 @@ class Builder:
                 raise
             parts, oof, fixed = self._read_oof(tables, find_tests, roles, union=True, cause=error)
         left_out, used = select(oof, self.tests, options, self.log)
-        names = [part.name for part in oof.parts]
-        aside = {name: oof.values[names.index(name), used] for name in left_out}
-        pool.names = tuple(name for name in names if name not in left_out)
-        every_row = len(used) == oof.truth.rows.size
-        pool.oof = compacted(
-            oof.values, [names.index(name) for name in pool.names], None if every_row else used
-        )
-        pool.y = oof.truth.y[used]
-        pool.ids = None if oof.truth.rows.ids is None else oof.truth.rows.ids[used]
-        self.reading["models"] = {name: {"repair": asdict(repair)} for name, repair in oof.repairs.items()}
-        self._check_labels(oof.truth)
+        aside = {p.name: oof.values[at, used] for at, p in enumerate(oof.parts) if p.name in left_out}
+        self._set_oof(oof, used, left_out)
+        assert pool.oof is not None and pool.y is not None
         self._row_values(oof, used)
-        labels = [
-            spelling([table[name] for name in columns]) for table, columns in list(roles.labels.items())[:1]
-        ]
-        sample = pool.oof.take(sample_rows(len(used), 1000), 1)
+        self.reading["models"] = {name: {"repair": asdict(repair)} for name, repair in oof.repairs.items()}
+        blended = pool.oof.take(sample_rows(len(used), 1000), 1).astype(float)
+        likes = dict(zip(pool.names, blended, strict=True))
+        likes |= {name: values[np.isfinite(values).all(1)][:2000] for name, values in aside.items()}
 
         def repair(part: Part, values: Array) -> Repair:
-            if part.name in aside:
-                like = aside[part.name][np.isfinite(aside[part.name]).all(1)][:2000]
-            else:
-                like = sample[pool.names.index(part.name)] if part.name in names else np.median(sample, 0)
+            like = likes[part.name] if part.name in likes else np.median(blended, 0)
             known = oof.repairs.get(part.name, Repair(options.scale))
             tested = values[sample_rows(len(values), 1000)].astype(float)
-            return test_repair(
-                part.name, known, tested, like.astype(float), pool.task, options.scale, self.log
-            )
+            return test_repair(part.name, known, tested, like, pool.task, options.scale, self.log)
 
-        apart = self._read_tests([*filter(self.tests.get, left_out)], fixed, pool.oof.dtype, repair, labels)
-        pool.models = (
-            *(
-                Model(
-                    p.name,
-                    p.source,
-                    self._test_source(p.name),
-                    left_out.get(p.name),
-                    aside.get(p.name),
-                    apart.get(p.name),
-                )
-                for p in parts
-            ),
-            *(Model(p.name, None, p.source, "it has no OOF predictions", None, apart[p.name]) for p in fixed),
-        )
+        table, columns = next(iter(roles.labels.items()))
+        side = TestSide(pool, self.meaning, options, self.reading, self.log, repair, pool.oof.dtype)
+        side.fill(self.tests, [spelling([table[name] for name in columns])])
+        sources = {name: part.source for name, part in self.tests.items()}
+        apart = side.apart([self.tests[name] for name in left_out if name in self.tests], fixed)
+        pool.models = tuple(
+            Model(name, part.source, sources.get(name), left_out.get(name), aside.get(name), apart.get(name))
+            for name, part in ((part.name, part) for part in parts)
+        ) + tuple(Model(p.name, None, p.source, "no OOF predictions", None, apart[p.name]) for p in fixed)
         positional = np.array([name in oof.positional for name in pool.names])
-        Inspection(pool.names, pool.task, self.log, options.keep).labelled(
-            pool.oof, pool.test, pool.y, positional
-        )
+        inspection = Inspection(pool.names, pool.task, self.log, options.keep)
+        inspection.labelled(pool.oof, pool.test, pool.y, positional)
         self._describe(oof)
         self._finish()
 
@@ -127,7 +106,10 @@ class Builder:
         self.tests = {part.name: part for part in parts}
         single = all(part.single for part in parts)
         dtype = precision(len(parts), parts[0].table.rows, self.meaning.width, single=single)
-        self._read_tests([], [], dtype, lambda part, values: Repair(options.scale), [])
+        side = TestSide(
+            pool, self.meaning, options, self.reading, self.log, lambda *_: Repair(options.scale), dtype
+        )
+        side.fill(self.tests, [])
         assert pool.test is not None
         Inspection(pool.names, pool.task, self.log, options.keep).unlabelled(pool.test)
         self.log.understood.insert(0, f"predictions: {_listed_columns(parts)}; no labels")
@@ -179,12 +161,18 @@ class Builder:
                         "Pass the training table with --labels, or name the labels' column with --target."
                     )
 
-    def _check_labels(self, truth: Truth) -> None:
-        assert self.pool.y is not None
-        if not np.ptp(self.pool.y, 0).any():
+    def _set_oof(self, oof: Oof, used: Array, left_out: Collection[str]) -> None:
+        pool, truth = self.pool, oof.truth
+        blended = [at for at, part in enumerate(oof.parts) if part.name not in left_out]
+        every_row = len(used) == truth.rows.size
+        pool.names = tuple(oof.parts[at].name for at in blended)
+        pool.oof = compacted(oof.values, blended, None if every_row else used)
+        pool.y = truth.y if every_row else truth.y[used]
+        pool.ids = truth.rows.ids if every_row or truth.rows.ids is None else truth.rows.ids[used]
+        if (pool.y == pool.y[0]).all():
             raise KblendError(
-                f"The {len(self.pool.y):,} rows with predictions all have the same label in "
-                f"{truth.source.label}, so nothing can be fitted. Check --labels and --target."
+                f"The {len(used):,} rows with predictions all have the same label in {truth.source.label}, "
+                "so nothing can be fitted. Check --labels and --target."
             )
 
     def _row_values(self, oof: Oof, used: Array) -> None:
@@ -216,95 +204,6 @@ class Builder:
         ):
             raise KblendError("--features and --test-features go together. Give both, or neither.")
 
-    def _test_source(self, name: str) -> str | None:
-        return self.tests[name].source if name in self.tests else None
-
-    def _read_tests(
-        self,
-        left_out: list[str],
-        fixed: list[Part],
-        dtype: Any,
-        repair: Callable[[Part, Array], Repair],
-        spellings: list[list[str]],
-    ) -> dict[str, Array]:
-        """Set the pool's test side and layout. Returns the test values of the models that stand apart."""
-        pool, options = self.pool, self.options
-        parts = [self.tests[name] for name in pool.names if name in self.tests]
-        if not parts:
-            pool.test = None
-            if fixed:
-                raise KblendError(
-                    f"{fixed[0].source} can only join models that have test predictions. Give them with "
-                    "--test."
-                )
-            if (sample := options.sample) is not None:
-                pool.layout = Layout(
-                    Shape.of_sample(sample, sample_ids(sample, options), self.meaning, spellings, self.headed)
-                )
-            return {}
-        order = TestRows.of(parts, options.sample, options)
-
-        def read(chosen: list[Part]) -> Array:
-            values = order.read(chosen, self.meaning, dtype)
-            for part, own in zip(chosen, values, strict=True):
-                (found := repair(part, own)).apply(own)
-                if found.link:
-                    order.check_finite(part, own)
-                self.reading["models"][part.name] = _recipe(part, found, own)
-            return values
-
-        pool.test = read(parts)
-        apart = {part.name: read([part])[0] for part in fixed}
-        for name in left_out:
-            try:
-                apart[name] = read([self.tests[name]])[0]
-            except KblendError as error:
-                self.log.note(
-                    "unread_test", f"{name} is left out, and its test file is faulty too: {error}", [name]
-                )
-        pool.test_ids, pool.test_id_ranks = order.rows.ids, order.id_ranks
-        ids = [] if order.rows.ids is None else order.rows.ids.columns
-        spellings = [spelling([part.table[name] for name in part.columns]) for part in parts[:1]] + spellings
-        if options.sample is not None:
-            ids = ids if order.from_sample else []
-            shape = Shape.of_sample(options.sample, ids, self.meaning, spellings, self.headed)
-            self._check_sample_scale(options.sample, shape)
-        else:
-            shape = Shape.of_tests(parts, order.table, ids, spellings, self.headed)
-        if options.test_features is not None:
-            pool.test_features = test_features(
-                options.test_features, order.rows, self.reading["features"], options
-            )
-            self.reading["test_features"] = options.test_features.path
-        self.reading |= {
-            "order": order.table.path,
-            "dtype": np.dtype(dtype).name,
-            "from_sample": order.from_sample,
-        }
-        pool.layout = Layout(shape, order.rows.ids if ids else None)
-        source = f"ids {some(ids)} in the order of {order.table.label}" if ids else "no ids"
-        self.log.understood.append(f"test: {order.rows.size:,} rows, {source}")
-        if not ids and order.table.path is not None and options.sample is None:
-            self.log.warn(
-                "no_ids",
-                "The test files have no ids, so the submission has none. To add them, pass --sample.",
-            )
-        return apart
-
-    def _check_sample_scale(self, sample: Table, shape: Shape) -> None:
-        assert self.pool.test is not None
-        wanted = sample[shape.columns[0]].finite[:, None]
-        if self.pool.task.kind in ("regression", "scores") and len(wanted) and wanted.min() > 0:
-            ours = self.pool.test[0, :2000, :1].astype(float)
-            if np.median(wanted) > 20 * abs(np.median(ours)) and (
-                is_log_of(ours, wanted) or ours.min() < np.log1p(np.median(wanted)) < ours.max()
-            ):
-                self.log.warn(
-                    "scale",
-                    f"The predictions are around {np.median(ours):.4g}, but the values in {sample.label} "
-                    f"around {np.median(wanted):.6g}. If the predictions are logs, pass --scale log1p.",
-                )
-
     def _describe(self, oof: Oof) -> None:
         truth, task = oof.truth, self.pool.task
         labels = f"labels: {some(oof.roles.targets)} in {truth.source.label}"
@@ -334,17 +233,6 @@ class Builder:
                 values.flags.writeable = False
         pool.layout = replace(pool.layout, codes=self.meaning.codes, reading=self.reading)
         pool.findings, pool.understood = tuple(self.log.findings), tuple(self.log.understood)
-
-
-def _recipe(part: Part, repair: Repair, values: Array) -> dict[str, Any]:
-    """How one model's test predictions were read, and what they were like."""
-    found = {
-        "path": part.table.path,
-        "columns": part.columns,
-        "wide": part.wide,
-        "range": usual_range(values),
-    }
-    return found | {"repair": asdict(repair)}
 
 
 def _listed_columns(parts: Sequence[Part]) -> str:

@@ -15,6 +15,7 @@ from kblend.errors import KblendError, some
 from kblend.inputs.meaning import Meaning, column_sets, in_natural_order
 from kblend.inputs.predictions import Part
 from kblend.inputs.table import Column, Table
+from kblend.inputs.targets import value_columns
 from kblend.inputs.words import is_boolean, token
 from kblend.task import Array, Label, Task
 
@@ -41,7 +42,7 @@ class Shape:
     def of_sample(
         cls, sample: Table, ids: Sequence[str], meaning: Meaning, seen: list[list[str]], headed: bool
     ) -> "Shape":
-        names = [name for name in sample.names if name not in ids]
+        names = value_columns(sample, ids)
         columns = _ordered(sample, names, meaning)
         cells = [sample[name] for name in columns]
         one_for_many = meaning.task.kind == "multiclass" and len(columns) == 1
@@ -98,8 +99,8 @@ def _ordered(sample: Table, names: list[str], meaning: Meaning) -> list[str]:
         if not by_class and all(target.removeprefix("target_").isdigit() for target in task.targets):
             return names
     raise KblendError(
-        f"The sample submission {sample.label} has the columns {some(names, 12)} beside its ids, but the "
-        f"predictions are for {some(wanted, 12)}. Check --sample and --id, or "
+        f"The sample submission {sample.label} has the columns {some(names, 12) or '(none)'} beside its "
+        f"ids, but the predictions are for {some(wanted, 12)}. Check --sample and --id, or "
         + (
             "name the classes in the labels' order with --classes."
             if by_class

@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError
+from kblend.task import Array
 
+LARGEST = 1e30
 MOST_ROWS = 2**31 - 1
 MOST_MODELS = 10_000
 _MOST_DOUBLE_BYTES = 3e9
 _ALWAYS_FITS = 2**28
+
+
+def are_sane(values: Array) -> bool:
+    """Whether no value is NaN, infinite, or so large that it may as well be."""
+    return bool(values.min() > -LARGEST and values.max() < LARGEST)
 
 
 def precision(models: int, rows: int, columns: int, *, single: bool) -> Any:

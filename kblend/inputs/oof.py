@@ -12,8 +12,9 @@ from kblend.errors import KblendError, some
 from kblend.findings import sample_rows
 from kblend.inputs.extras import fold_codes, row_values
 from kblend.inputs.gaps import unfilled
+from kblend.inputs.limits import LARGEST, are_sane
 from kblend.inputs.options import SCALES, Log
-from kblend.inputs.parts import by_table
+from kblend.inputs.parts import Group, each_table
 from kblend.inputs.predictions import Part, values_of
 from kblend.inputs.repairs import Repair, labels_are_logs, oof_repairs
 from kblend.inputs.roles import Roles
@@ -41,7 +42,7 @@ class Oof:
     def read(cls, parts: Sequence[Part], roles: Roles, truth: Truth, dtype: Any, log: Log) -> "Oof":
         oof = cls(parts, roles, truth, np.empty((len(parts), truth.rows.size, truth.meaning.width), dtype))
         splits = _Splits()
-        in_order = threaded(lambda group: oof._fill(group, splits), by_table(parts))
+        in_order = each_table(lambda group: oof._fill(group, splits), parts).values()
         labels = roles.options.labels
         if not all(in_order) and (labels is None or truth.rows.label != labels.label):
             oof._refuse_guessing()
@@ -52,7 +53,7 @@ class Oof:
         oof._repair(log)
         return oof
 
-    def _fill(self, group: list[tuple[int, Part]], splits: "_Splits") -> bool:
+    def _fill(self, group: Group, splits: "_Splits") -> bool:
         table, ids = group[0][1].table, group[0][1].ids
         labels = self.roles.labels.get(table, [])
         types: dict[str, Type] = {name: type for _, part in group for name, type in part.types.items()}
@@ -128,13 +129,13 @@ class Oof:
                 zeros = unfilled(values, y[:, 0], self.folds, self.truth.rows.places)
             if zeros is not None:
                 values[zeros] = np.nan
-            if np.isfinite(values).all():
+            if are_sane(values):
                 return None, 0
             present = np.isfinite(values).all(1)
-            if np.isinf(values).any():
-                where = self.truth.rows.describe(np.flatnonzero(np.isinf(values).any(1)))
+            if len(huge := np.flatnonzero((np.abs(values) >= LARGEST).any(1))):
+                where = self.truth.rows.describe(huge)
                 raise KblendError(
-                    f"{self.parts[at].source} has an infinite prediction for {where}. "
+                    f"{self.parts[at].source} has an infinite or absurd prediction for {where}. "
                     "Clip or empty those values, or leave that model out."
                 )
             values[~present] = np.nan
@@ -187,7 +188,7 @@ class Oof:
         def repair(at: int) -> None:
             found = self.repairs[self.parts[at].name]
             found.apply(self.values[at])
-            if found.link and np.isinf(self.values[at]).any():
+            if found.link and (np.abs(self.values[at]) >= LARGEST).any():
                 raise KblendError(
                     f"{self.parts[at].source} has values too large to be {found.link}. Check --scale."
                 )

@@ -1,8 +1,9 @@
 """Split tables into models, and find each model's columns on the test side."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from kblend.errors import KblendError, some
 from kblend.inputs.ids import id_columns
@@ -12,6 +13,11 @@ from kblend.inputs.predictions import Part, model_columns
 from kblend.inputs.table import Table
 from kblend.inputs.targets import free_columns, label_columns
 from kblend.inputs.words import unmarked
+from kblend.parallel import threaded
+from kblend.progress import progress
+
+Group = list[tuple[int, Part]]
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -149,9 +155,16 @@ class TestColumns:
         return parts[0] if parts else None
 
 
-def by_table(parts: Sequence[Part]) -> list[list[tuple[int, Part]]]:
-    """Parts with their positions, grouped so that each table is read once."""
-    groups: dict[Table, list[tuple[int, Part]]] = {}
+def each_table(read: Callable[[Group], Result], parts: Sequence[Part]) -> dict[Table, Result]:
+    """Call `read` on several threads, once for each table, with its parts and their positions."""
+    groups: dict[Table, Group] = {}
     for at, part in enumerate(parts):
         groups.setdefault(part.table, []).append((at, part))
-    return list(groups.values())
+    with progress("Reading", len(groups)) as advance:
+
+        def counted(group: Group) -> Result:
+            result = read(group)
+            advance()
+            return result
+
+        return dict(zip(groups, threaded(counted, groups.values()), strict=True))

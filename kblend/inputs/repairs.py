@@ -18,7 +18,7 @@ def _sigmoid(values: Array) -> Array:
 _LINKS: dict[str, Callable[[Array], Array]] = {
     "logits": _sigmoid,
     "percentages": lambda values: values / 100,
-    "ranks": lambda values: values / np.nanmax(values, 0),
+    "ranks": lambda values: values / np.nanmax(values, 0, initial=1),
     **SCALES,
 }
 

@@ -75,7 +75,7 @@ def select(oof: Oof, tests: Mapping[str, Part], options: Options, log: Log) -> t
 def _hardens(oof: Part, test: Part) -> bool:
     """Weights that were fitted to probabilities are wrong for a submission's finished labels."""
     soft_oof, soft_test = (any(part.table[name].fractional for name in part.columns) for part in (oof, test))
-    return soft_oof and not soft_test and test.table.rows > 20
+    return soft_oof and not soft_test and test.table.rows > 20 and not test.table[test.columns[0]].empty
 
 
 def _report_gaps(present: Mapping[str, Array | None], usable: Array, shared: Array, log: Log) -> None:

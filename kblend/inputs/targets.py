@@ -35,8 +35,12 @@ def sample_columns(options: Options) -> list[str]:
     sample = options.sample
     if sample is None:
         return []
-    ids = sample_ids(sample, options)
-    return [name for name in sample.names if name not in ids]
+    return value_columns(sample, sample_ids(sample, options))
+
+
+def value_columns(sample: Table, ids: Sequence[str]) -> list[str]:
+    """A sample submission's columns for predictions. A separator at the end of each line makes none."""
+    return [n for n in sample.names if n not in ids and not (names_index(n) and sample[n].empty)]
 
 
 def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Options) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kblend.errors import KblendError, some
+from kblend.inputs.limits import LARGEST
 from kblend.inputs.meaning import UNKNOWN, Meaning, arranged, distinct_labels
 from kblend.inputs.options import SCALES, Log
 from kblend.inputs.predictions import class_columns, sum_to_one
@@ -63,13 +64,17 @@ class Truth:
         meaning = _meaning(columns, targets, source, roles)
         truth = cls(rows, meaning, np.empty(0), source, options.scale)
         truth.y = np.column_stack([truth.encoded(column) for column in columns])
-        truth.y[~np.isfinite(truth.y).all(1)] = np.nan
+        if len(huge := np.flatnonzero((np.abs(truth.y) >= LARGEST).any(1))):
+            raise KblendError(
+                f"{source.label} has an infinite or absurd label for {rows.describe(huge)}. Correct it."
+            )
+        truth.y[np.isnan(truth.y).any(1)] = np.nan
         return truth
 
     def encoded(self, cells: pl.Series) -> Array:
         if self.meaning.task.kind != "regression":
             return self.meaning.positions(cells)
-        return as_numbers(cells)[0].to_numpy()
+        return as_numbers(cells)[0].to_numpy().clip(-LARGEST, LARGEST)
 
     def compare(self, names: Sequence[str], table: Table, columns: Sequence[str], aligned: Aligned) -> None:
         """Check a table's own labels. A few strays are kept for `settle`; any more are refused."""

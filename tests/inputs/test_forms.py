@@ -379,3 +379,22 @@ def test_reading_imports_no_heavy_library(contest):
     code = "import sys, kblend.files as f; f.load('test_*'); f.load('oof_*'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"pandas", "scipy", "sklearn", "psutil"} & set(modules.split())
+
+
+def test_whole_number_labels_in_the_first_column_are_no_ids(Contest, write):
+    contest = Contest("regression", rows=60)
+    prices = (100 * contest.y).round().astype(int)
+    for name, values in contest.oof.items():
+        write(f"oof_{name}.csv", {"price": prices, "pred": 100 * values})
+    np.testing.assert_array_equal(load("oof_*").y[:, 0], prices)
+
+
+def test_a_feature_or_a_rounded_score_is_not_taken_for_the_labels(contest, write):
+    for name, values in contest.oof.items():
+        write(f"one/oof_{name}.csv", {"id": contest.ids, "sex": contest.ids % 2, "pred": values})
+        write(f"two/oof_{name}.csv", {"id": contest.ids, "target": values.round(), "prob": values})
+    write("train.csv", {"id": contest.ids, "target": contest.y})
+    for folder in ("one", "two"):
+        with pytest.raises(KblendError, match="--labels"):
+            load(folder)
+        np.testing.assert_array_equal(load(folder, labels="train.csv").oof[0, :, 0], contest.oof["a"])

@@ -115,3 +115,11 @@ def test_a_public_submission_joins_only_at_a_fixed_weight(contest, write, given)
     pool = load(["oof_*", "public.csv"])
     assert len(pool.models) == 3
     assert "public.csv" in pool.findings[0].message
+
+
+@pytest.mark.parametrize("models", [["x", "y", "z"], ["lgb", "lgb_sub", "lgb_train", "lgb_proba", "logit"]])
+def test_names_with_marker_words_keep_their_own_files(Contest, models):
+    Contest(models=models).save()
+    pool = load("*.csv")
+    assert len(pool.names) == len(models)
+    assert all(model.test_source == model.oof_source.replace("oof", "test") for model in pool.models)

@@ -8,14 +8,14 @@ import numpy as np
 
 from kblend.errors import KblendError, some
 from kblend.inputs.ids import sample_ids
+from kblend.inputs.limits import LARGEST, are_sane
 from kblend.inputs.meaning import Meaning
 from kblend.inputs.options import Options
-from kblend.inputs.parts import by_table
+from kblend.inputs.parts import Group, each_table
 from kblend.inputs.predictions import Part, values_of
 from kblend.inputs.rows import Rows
 from kblend.inputs.table import Table
 from kblend.inputs.words import names_index
-from kblend.parallel import threaded
 from kblend.task import Array
 
 
@@ -49,7 +49,7 @@ class TestRows:
         lists: dict[int, Array] = {}
         values = np.empty((len(parts), self.rows.size, meaning.width), dtype)
 
-        def read(group: list[tuple[int, Part]]) -> tuple[bool, bool]:
+        def read(group: Group) -> tuple[bool, bool]:
             table, ids = group[0][1].table, group[0][1].ids
             aligned = self.rows.align(table, ids, {n: t for _, part in group for n, t in part.types.items()})
             if len(absent := aligned.absent()):
@@ -67,17 +67,10 @@ class TestRows:
                     self.check_finite(part, values[at])
             return aligned.by_id, aligned.same_order
 
-        groups = by_table(parts)
-        orders = threaded(read, groups)
-        positional = [
-            group[0][1].table.label for group, (by_id, _) in zip(groups, orders, strict=True) if not by_id
-        ]
-        if (
-            positional
-            and not self.from_sample
-            and self.rows.ids is not None
-            and not all(same for _, same in orders)
-        ):
+        orders = each_table(read, parts)
+        positional = [table.label for table, (by_id, _) in orders.items() if not by_id]
+        one_order = self.from_sample or self.rows.ids is None or all(same for _, same in orders.values())
+        if positional and not one_order:
             raise KblendError(
                 f"{some(positional)}: there are no ids, and the other test files differ in their order of "
                 "rows. Add ids, or pass the --sample whose order these rows follow."
@@ -89,8 +82,8 @@ class TestRows:
         return values
 
     def check_finite(self, part: Part, values: Array) -> None:
-        if not np.isfinite(values).all():
-            where = self.rows.describe(np.flatnonzero(~np.isfinite(values).all(1)))
+        if not are_sane(values):
+            where = self.rows.describe(np.flatnonzero(~(np.abs(values) < LARGEST).all(1)))
             raise KblendError(
                 f"{part.source} has a missing, NaN or infinite prediction for {where}. "
                 "Fill them in, check --scale if you gave it, or leave that model out."
