@@ -6,7 +6,7 @@ import numpy as np
 
 from kblend.crossfit import cross_fit_rule, on_one_scale
 from kblend.methods.base import Fitted, for_targets, predictions
-from kblend.methods.subsets import Subsets, by_importance
+from kblend.methods.subsets import Subsets, by_importance, in_use
 from kblend.parallel import run, threaded
 from kblend.problem import Problem
 from kblend.progress import progress
@@ -37,7 +37,7 @@ class Ablation:
 
 def ablate(problem: Problem, each_model: bool = True) -> Ablation:
     folds, rows, everyone = problem.scored_folds, problem.scored(), np.arange(problem.models)
-    (_, order), *by_fold = run(_prepared, problem, [None, *folds])
+    (final, order), *by_fold = run(_prepared, problem, [None, *folds])
 
     def submitted(members: list[Array]) -> Array:
         fits = [_fit(subsets, own) for (subsets, _), own in zip(by_fold, members, strict=True)]
@@ -50,6 +50,7 @@ def ablate(problem: Problem, each_model: bool = True) -> Ablation:
     whole = submitted([everyone] * len(folds))
     merit, draws = rows.merit(whole), merits_on_draws(rows, whole, 24)
     cv_score = finite(problem.scorer.sign * merit)
+    order = order[: in_use(final).sum()]
     sizes = sorted({*range(1, 11), *np.geomspace(10, max(len(order), 10), 6).round().astype(int).tolist()})
     sizes = [size for size in sizes if size <= len(order)]
     ever_used = np.any([_fit(subsets, everyone).uses(problem.models) for subsets, _ in by_fold], 0)

@@ -163,6 +163,7 @@ def _step(hessian: Array, gradient: Array, theta: Array, m: int, prior: Prior) -
     curve, slope = hessian[:m, :m], gradient[:m]
     if prior.average:
         follow, shift = np.zeros((len(theta) - m, m)), np.zeros(len(theta) - m)
+        slope = slope - theta[:m] @ slope  # what all weights have in common cannot move an average
         curve = curve + 1e3 * np.median(np.diag(curve))  # adds a steep (sum of the step)^2
     else:  # intercepts are free, so they follow the weights
         follow = -np.linalg.solve(hessian[m:, m:], hessian[m:, :m])

@@ -15,6 +15,7 @@ from kblend.cli import options
 from kblend.cli.config import with_config
 from kblend.cli.help import Command, option
 from kblend.errors import KblendError
+from kblend.parallel import workers
 
 _READING = (
     "test", "labels", "target", "id", "pred", "classes", "positive", "folds", "groups", "time",
@@ -121,8 +122,6 @@ def apply(
 
     Files are matched to the blend's models by name, or given as NAME=PATH.
     """
-    from kblend.parallel import workers
-
     _limit_threads(jobs)
     store.refuse_inputs([output or store.DEFAULT_OUTPUT], [Path(blend_file)])
     with workers(jobs):
@@ -166,7 +165,8 @@ def _blend(given: dict[str, Any]) -> None:
     if target:
         written.append(f"{blend.write(output)} and {store.sidecar(target)}")
     if report:
-        written.append(str(blend.report(report)))
+        with workers(rest.get("jobs")):
+            written.append(str(blend.report(report)))
     if as_json:
         _show_json(blend.summary, output=target and str(target), report=report)
         return
@@ -181,7 +181,6 @@ def _load(given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The pool, and the options that were set and are not about reading."""
     _limit_threads(given["jobs"])
     from kblend.metrics import chosen
-    from kblend.parallel import workers
 
     chosen(
         given["metric"], given["direction"], given["metric_takes"]

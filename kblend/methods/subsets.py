@@ -56,10 +56,15 @@ class Subsets:
         ), hessian + prior.ridge
 
 
+def in_use(subsets: list[Subsets]) -> Array:
+    """For each model, whether the blend of all gives it a weight."""
+    return np.any([each.whole.weights != 0 for each in subsets], 0)
+
+
 def by_importance(subsets: list[Subsets]) -> Array:
-    """The models that the full blend uses, with those that backward elimination keeps longest first."""
-    members = np.flatnonzero(np.any([each.whole.weights != 0 for each in subsets], 0))
-    dropped: list[int] = []
+    """The models, with those that backward elimination keeps longest first, and unused ones last."""
+    used = in_use(subsets)
+    members, dropped = np.flatnonzero(used), np.flatnonzero(~used).tolist()
     while len(members) > 1:
         losses = np.sum([each.losses_without(members) for each in subsets], 0)
         going = np.argsort(losses, kind="stable")[: max(1, len(members) // 20)]

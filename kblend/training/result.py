@@ -39,6 +39,11 @@ class Trained:
     failed: dict[str, str] = field(default_factory=dict)
     next_step: str = ""
 
+    def _repr_html_(self) -> str:
+        from kblend.report.html import notebook_html
+
+        return notebook_html(self)
+
     def pool(self) -> "kblend.Pool":
         """The models of this run, ready for `kblend.combine`."""
         if self.kept:

@@ -8,7 +8,6 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOK = ROOT / "docs" / "notebook.ipynb"
-NO_WIDGETS = "TqdmWarning: IProgress not found"  # from importing Optuna where ipywidgets is missing
 WITH_PYPLOT = "%matplotlib inline\nblend.plot()"
 SLOW_STEPS = """
 import time
@@ -42,7 +41,7 @@ def test_the_notebook_runs_and_shows_each_thing_once(tmp_path, monkeypatch):
         elif last == "blend" or ".table(" in last or ".inspect(" in last:
             assert ["<table" in data["text/html"] for data in shown] == [True], source
         printed = "".join(output.get("text", "") for output in outputs)
-        assert "Warning:" not in printed.replace(NO_WIDGETS, ""), source
+        assert "Warning:" not in printed, source
     assert "1/2" in "".join(output.text for output in cells[SLOW_STEPS])
     assert {"submission.csv", "report.html"} <= {
         path.name for path in (tmp_path / "docs" / "output").iterdir()

@@ -13,7 +13,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import optuna
+
+with (
+    warnings.catch_warnings()
+):  # importing Optuna in a notebook without widgets warns of a bar that is never used
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import optuna
 
 from kblend.errors import KblendError, unknown
 from kblend.methods.base import Candidate, Fitted, JointCandidate, Plan
