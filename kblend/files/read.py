@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,9 @@ import polars as pl
 
 from kblend.errors import KblendError, some
 from kblend.files.text import TextTable
+from kblend.inputs.limits import precision
 from kblend.inputs.memory import as_table
-from kblend.inputs.table import Table, Type
+from kblend.inputs.table import SAMPLE_ROWS, Table, Type
 from kblend.inputs.words import OOF, TEST, names_fold, names_id, names_label, words
 
 _TEXT = (".csv", ".tsv", ".txt")
@@ -37,11 +38,11 @@ def open_table(path: Path, *, header: bool | None = True, side: str = "oof") -> 
         if not path.stat().st_size:
             raise KblendError(f"{path} is empty. Save it again, or leave it out.")
         if suffix in _PARQUET:
-            table: Table = _ParquetTable(path)
+            table: Table = _Reopened(lambda: _from_parquet(path))
         elif suffix == ".npy":
-            table = _ArrayTable(path)
+            table = _Reopened(lambda: _from_array(path))
         elif suffix == ".npz":
-            table = _from_archive(path, side)
+            table = _Reopened(lambda: _from_archive(path, side))
         else:
             table = TextTable(path, header)
     except KblendError:
@@ -104,34 +105,31 @@ def _from_archive(path: Path, side: str) -> Table:
     return as_table(str(path), columns)
 
 
+def _from_array(path: Path) -> Table:
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    # A short array is its own sample, which must not keep the file open.
+    return as_table(str(path), np.array(array) if not array.ndim or len(array) <= SAMPLE_ROWS else array)
+
+
+def _from_parquet(path: Path) -> Table:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    # A small Parquet file can hold more than fits in memory.
+    precision(1, scan.select(pl.len()).collect().item(), len(scan.collect_schema()), single=False)
+    return as_table(str(path), scan.collect())
+
+
 class _Reopened(Table):
     """A binary file that is open only while it is read, so that a thousand need no memory and no handles."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        whole = self._open()
+    def __init__(self, open_: Callable[[], Table]) -> None:
+        whole = open_()
         super().__init__(whole.label, {}, unnamed=whole.unnamed)
         self.names, self.rows, self.single = whole.names, whole.rows, whole.single
+        self._open = open_
         self._sample = {name: whole._sampled(name) for name in whole.names}
-
-    def _open(self) -> Table:
-        raise NotImplementedError
 
     def _sampled(self, name: str) -> pl.Series:
         return self._sample[name]
 
     def _cells(self, types: Mapping[str, Type]) -> dict[str, pl.Series]:
         return self._open()._cells(types)
-
-
-class _ArrayTable(_Reopened):
-    def _open(self) -> Table:
-        assert self.path is not None
-        array = np.load(self.path, mmap_mode="r", allow_pickle=False)
-        return as_table(str(self.path), np.array(array) if array.size < 10**5 else array)
-
-
-class _ParquetTable(_Reopened):
-    def _open(self) -> Table:
-        assert self.path is not None
-        return as_table(str(self.path), pl.read_parquet(self.path, glob=False))

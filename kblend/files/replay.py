@@ -17,6 +17,7 @@ from kblend.inputs.features import test_features as encoded_features
 from kblend.inputs.ids import id_columns
 from kblend.inputs.in_memory import named_tables
 from kblend.inputs.layout import Layout, Shape
+from kblend.inputs.limits import are_sane
 from kblend.inputs.meaning import Meaning
 from kblend.inputs.options import Log, Options, several
 from kblend.inputs.parts import TestColumns
@@ -242,11 +243,7 @@ class _Replay:
             )
             repair = replace(repair, link=link)
         repair.apply(values)
-        if (
-            len(values) >= 30
-            and self.meaning.task.kind not in ("labels", "lists")
-            and np.isfinite(values).all()
-        ):
+        if len(values) >= 30 and self.meaning.task.kind not in ("labels", "lists") and are_sane(values):
             now = usual_range(values)
             if now[0] > high + (high - low) / 2 or now[1] < low - (high - low) / 2:
                 self.log.warn(

@@ -143,7 +143,10 @@ class Table:
         if len(cells) <= SAMPLE_ROWS:
             return pl.Series(cells)
         # Drawn at random, since a stride can fall in step with folds or stores.
-        drawn = np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE_ROWS, replace=False))
+        # A very long column is likely mapped from disk, where runs of rows cost far fewer reads.
+        run = 1 if len(cells) < 2_000_000 else 50
+        starts = np.random.default_rng(0).choice(len(cells) // run, SAMPLE_ROWS // run, replace=False)
+        drawn = (run * np.sort(starts)[:, None] + np.arange(run)).ravel()
         return pl.Series(cells[drawn])
 
     def _cells(self, types: Mapping[str, Type]) -> dict[str, pl.Series]:
