@@ -101,7 +101,7 @@ def _flat(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-class Inspection:
+class Checks:
     """Checks of the models that will be blended."""
 
     def __init__(self, names: Sequence[str], task: Task, log: Log, keep: Sequence[str]) -> None:
@@ -120,12 +120,10 @@ class Inspection:
         self._repeats(oof, sample)
         flat = _flat(sample)
         together = correlations(flat)
-        self._order(
-            flat, _flat(_as_columns(y[rows], self.task)[None].astype(float)), sample, y[rows], positional
-        )
+        tested = None if test is None else self._sample(test)[1]
+        self._order(flat, sample, y[rows], positional, together, tested)
         self._scale(oof, sample, y[rows])
-        if test is not None:
-            tested = self._sample(test)[1]
+        if tested is not None:
             self._pairs(together, correlations(_flat(tested)), tested.shape[1], len(rows))
             self._drift(sample, tested)
 
@@ -163,31 +161,31 @@ class Inspection:
                     "copy", f"{some(names)} hold the same predictions. One of them is enough.", names
                 )
 
-    def _order(self, flat: Array, truth: Array, sample: Array, y: Array, positional: Array) -> None:
-        """A model that is sure of itself, yet unrelated to the labels, is in another order than they are."""
-        rows = len(y)
+    def _order(
+        self, flat: Array, sample: Array, y: Array, positional: Array, together: Array, tested: Array | None
+    ) -> None:
+        """A model that is sure of itself, yet unrelated to the labels, is useless or in another order."""
+        truth = _flat(_as_columns(y, self.task)[None].astype(float))
         fit = correlations(flat, truth)[:, 0]
         spread = flat.std(1) / (truth.std() or 1)  # also the correlation that a calibrated model would have
-        noise = 3.5 / np.sqrt(rows)
+        noise = 3.5 / np.sqrt(len(y))
         lost = (np.abs(fit) < noise) & (spread > 2 * noise)
+        lost &= (
+            np.abs(together[:, ~lost]).max(1, initial=0) < 1.2 * noise
+        )  # a weak model agrees with the rest
         if not (names := self._named(lost)):
             return
-        # A shuffled model keeps the labels' mean and a good model's spread. Random numbers seldom have both.
-        means = _as_columns(y, self.task).mean(0)
-        centred = np.abs(sample.mean(1) - means).max(1) < 0.15 * truth.std()
-        skilled = fit > 2 * noise
-        usual = np.median(spread[skilled]) if skilled.any() else 0.0
-        shuffled = self._named(
-            lost & positional & centred & skilled.any() & (np.abs(spread - usual) < 0.35 * usual)
-        )
-        if (
-            lost.all()
-            and len(flat) > 1
-            and positional.all()
-            and np.median(correlations(flat)[0, 1:]) > 0.6
-            and centred.all()
-        ):
-            shuffled = names
+        shuffled, skilled = [], fit > 2 * noise
+        if skilled.any() and tested is not None:
+            # A useless model disagrees with the good ones on the test rows too.
+            agrees = correlations(_flat(tested))[:, skilled].max(1) > 0.2 + max(
+                noise, 4 / tested.shape[1] ** 0.5
+            )
+            shuffled = self._named(lost & positional & agrees)
+        elif lost.all() and len(flat) > 1 and positional.all() and np.median(together[0, 1:]) > 0.6:
+            # Bold models that agree, and have the labels' mean: it is the labels that are out of order.
+            gaps = np.abs(sample.mean(1) - _as_columns(y, self.task).mean(0))
+            shuffled = names if gaps.max() < 0.15 * truth.std() and np.median(spread) > 0.3 else []
         if refused := [name for name in shuffled if name not in self.keep]:
             raise KblendError(
                 f"{some(refused)}: the predictions are unrelated to the labels, and without ids their rows "

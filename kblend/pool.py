@@ -100,6 +100,11 @@ class Pool:
         )
         fill(self, oof, test, options)
 
+    def _repr_html_(self) -> str:
+        from kblend.report.html import notebook_html
+
+        return notebook_html(self)
+
     def __repr__(self) -> str:
         sides = {"OOF": self.oof, "test": self.test}
         facts = [self.task.kind, f"{len(self.names):,} of {len(self.models):,} models"]

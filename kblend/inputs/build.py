@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some, unknown
-from kblend.findings import Inspection, sample_rows
+from kblend.findings import Checks, sample_rows
 from kblend.inputs import extras
 from kblend.inputs.features import training_features
 from kblend.inputs.gaps import compacted
@@ -83,8 +83,8 @@ class Builder:
             for name, part in ((part.name, part) for part in parts)
         ) + tuple(Model(p.name, None, p.source, "no OOF predictions", None, apart[p.name]) for p in fixed)
         positional = np.array([name in oof.positional for name in pool.names])
-        inspection = Inspection(pool.names, pool.task, self.log, options.keep)
-        inspection.labelled(pool.oof, pool.test, pool.y, positional)
+        checks = Checks(pool.names, pool.task, self.log, options.keep)
+        checks.labelled(pool.oof, pool.test, pool.y, positional)
         self._describe(oof)
         self._finish()
 
@@ -111,7 +111,7 @@ class Builder:
         )
         side.fill(self.tests, [])
         assert pool.test is not None
-        Inspection(pool.names, pool.task, self.log, options.keep).unlabelled(pool.test)
+        Checks(pool.names, pool.task, self.log, options.keep).unlabelled(pool.test)
         self.log.understood.insert(0, f"predictions: {_listed_columns(parts)}; no labels")
         self._finish()
 

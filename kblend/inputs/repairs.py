@@ -167,7 +167,8 @@ def is_log_of(values: Array, target: Array, scale: str = "log1p") -> bool:
     logs = np.log1p(target) if scale == "log1p" else np.log(np.maximum(target, 1e-300))
     spread = float(logs.std(0).max())
     raw, logged = _miss(values, target), _miss(values, logs)
-    return raw > 4 * logged and raw > spread and logged < max(spread, 0.02 * float(np.abs(logs).mean())) / 2
+    plain = raw > max(4 * logged, spread, float(values.std(0).max()))
+    return plain and logged < max(spread, 0.02 * float(np.abs(logs).mean())) / 2
 
 
 def _scales(samples: Mapping[str, tuple[Array, Array]], scale: str | None, log: Log) -> dict[str, Repair]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pools
 import pytest
 
 from kblend import KblendError, Pool
@@ -199,3 +200,12 @@ def test_swapped_test_files(Contest):
     assert not found(pool_of(contest))
     contest.test["a"], contest.test["c"] = contest.test["c"], contest.test["a"]
     assert "wrong_pair" in found(pool_of(contest))
+
+
+def test_a_useless_model_is_told_from_a_shuffled_one_by_its_test_rows():
+    oof, test, y, _ = pools.arrays(rows=1000)
+    oof["m0"] = np.random.default_rng(1).permutation(oof["m0"])
+    with pytest.raises(KblendError, match="different order"):
+        Pool(oof=oof, test=test, y=y)
+    test["m0"] = np.random.default_rng(2).permutation(test["m0"])
+    assert found(Pool(oof=oof, test=test, y=y)) == {"unrelated": ("m0",)}
