@@ -174,9 +174,7 @@ def test_features_reach_the_meta_model(options, tmp_path):
 def test_lasso_drops_useless_models():
     oof, _, y, _ = pools.arrays(rows=2000)
     noise = {f"noise{at}": expit(np.random.default_rng(at + 1).normal(size=2000)) for at in range(8)}
-    weights = kblend.stack(
-        kblend.Pool(oof=oof | noise, y=y, keep=list(noise)), "logloss", meta="lasso"
-    ).weights
+    weights = kblend.stack(kblend.Pool(oof=oof | noise, y=y), "logloss", meta="lasso").weights
     assert min(weights.values()) == 0
     assert max(weights[name] for name in noise) < 0.1 < min(weights[name] for name in oof)
 

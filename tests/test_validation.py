@@ -106,7 +106,7 @@ def test_ablation_finds_the_models_that_count():
     oof, _, y, _ = pools.arrays("regression", rows=1500, models=2)
     noise = np.random.default_rng(1).normal(size=(2, 1500))
     oof |= {"echo": oof["m0"] + 0.3 * noise[0], "noise": 10 + noise[1]}
-    ablation = kblend.inspect(kblend.Pool(oof=oof, y=y, keep=["noise"]), ablation=True).ablation
+    ablation = kblend.inspect(kblend.Pool(oof=oof, y=y), ablation=True).ablation
     assert set(ablation.smallest.models) == {"m0", "m1"}
     assert ablation.without["m1"].loss > 3 * ablation.without["m1"].error
     assert abs(ablation.without["noise"].loss) < 0.002

@@ -66,7 +66,7 @@ reading = together(
         "--scale", metavar="log1p|log", help="Predictions are on this scale; labels and submission are raw."
     ),
     _files("--no-header", is_flag=True, help="The files have no header row, and the submission gets none."),
-    _files("--keep", multiple=True, metavar="MODEL", help="Blend this model although it looks like a leak."),
+    _files("--keep", multiple=True, metavar="MODEL", help="Blend this model although a check leaves it out."),
     _columns("--target", multiple=True, metavar="COL", help="The label column. Repeats."),
     _columns("--id", multiple=True, metavar="COL", help="The id column. Repeats."),
     _columns("--pred", multiple=True, metavar="COL", help="The prediction column. Repeats."),

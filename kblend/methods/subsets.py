@@ -43,7 +43,7 @@ class Subsets:
     def losses_without(self, members: Array) -> Array:
         """How much the loss rises without each member, if the others' weights may take any sign."""
         theta, hessian = self._solve(members)
-        inverse = np.linalg.inv(hessian)
+        inverse = np.linalg.pinv(hessian, hermitian=True)
         return (np.square(theta) / np.maximum(np.diag(inverse), 1e-300))[: len(members)] / 2
 
     def _solve(self, members: Array) -> tuple[Array, Array]:
