@@ -86,6 +86,11 @@ class _Loader:
         paths = [path for path in paths if path.resolve() not in elsewhere or holds_both_sides(path)]
         if not paths and not elsewhere:
             raise KblendError("There are no predictions among the files. Name OOF or submission files.")
+        if not elsewhere and [stray(path) for path in paths] == ["sample"] and not self.options.keep:
+            raise KblendError(
+                f"{paths[0]} is by its name a sample submission, and there is no other file. Name the "
+                "predictions, as in 'runs/*/*.csv'."
+            )
         likely, sure = self._likely_oof(paths)
         oofs = {name: path for path, name in model_names(self._without_summaries(likely)).items()}
         tables = {name: self.files.open(path) for name, path in oofs.items()}

@@ -217,7 +217,7 @@ def best(name: str, tests: Sequence[Path], given: Collection[Path], like: Path) 
         found = set(words(stem(test)))
         raw = any(word.startswith(("prob", "logit")) for word in found & PREDICTION)
         raw_oof = any(word.startswith(("prob", "logit")) for word in words(stem(like)))
-        submission = bool(found & (TEST - {"test", "tests"}))
+        submission = bool(found & (TEST - {"test", "tests", "tst"}))
         return (
             not submission,
             raw == raw_oof or raw,

@@ -51,12 +51,12 @@ def expand(items: Iterable[Any], option: str = "") -> list[Path]:
                 f"{option}{': ' if option else ''}No file matches {item}.{near} Check the path."
             )
         files = [
-            file for match in map(Path, matches) for file in (listing(match) if match.is_dir() else [match])
+            file for match in map(Path, matches) for file in (_inside(match) if match.is_dir() else [match])
         ]
         if not files:
             raise KblendError(
                 f"{item} holds no CSV, Parquet or NumPy files. Name the files, or a pattern such as "
-                f"'{item}/*/*.csv'."
+                f"'{item}/**/*.csv'."
             )
         for file in files:
             found.setdefault(file.resolve(), file)
@@ -78,6 +78,11 @@ def entries(folder: Path) -> list[Path]:
 
 def listing(folder: Path) -> list[Path]:
     return [path for path in entries(folder) if path.suffix.lower() in SUFFIXES and os.path.isfile(path)]
+
+
+def _inside(folder: Path) -> list[Path]:
+    """A folder's files, or if it has none, those of the runs in it."""
+    return listing(folder) or [path for run in entries(folder) for path in listing(run)]
 
 
 def named_and_plain(given: Any) -> tuple[dict[str, Path], list[Any]]:

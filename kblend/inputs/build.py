@@ -70,6 +70,9 @@ class Builder:
         def repair(part: Part, values: Array) -> Repair:
             like = likes[part.name] if part.name in likes else np.median(blended, 0)
             known = oof.repairs.get(part.name, Repair(options.scale))
+            if known.order and self.meaning.names_columns(part.columns):
+                source = next(own for own in parts if own.name == part.name)
+                known = known if self.meaning.names_columns(source.columns) else replace(known, order=())
             tested = values[sample_rows(len(values), 1000)].astype(float)
             return test_repair(part.name, known, tested, like, pool.task, options.scale, self.log)
 

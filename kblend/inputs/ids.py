@@ -29,7 +29,8 @@ def id_columns(
     ]
     if len(data) > 1 and (found := _evident(table, data, possible)):
         return found
-    return [name for name in table.names if names_index(name) and table[name].unique and data][-1:]
+    indexes = [name for name in table.names if names_index(name) and name not in options.target]
+    return [name for name in indexes if table[name].unique and not table[name].fractional and data][-1:]
 
 
 def sample_ids(sample: Table, options: Options, known: Sequence[str] = ()) -> list[str]:

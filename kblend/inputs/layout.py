@@ -65,9 +65,12 @@ class Shape:
         ):
             return cls(list(ids), list(ids), [], spellings=seen, headed=headed)
         columns = list(model.columns)
-        if all(name == "pred" or name.startswith("pred_") for name in columns):
+        suffix = first.path.suffix.lower() if first.path else ""
+        if suffix == ".npz" or all(name == "pred" or name.startswith("pred_") for name in columns):
             columns = []
         header = [name for name in first.names if name in ids or name in columns]
+        if suffix in (".parquet", ".pq"):  # pandas saves its index last
+            header.sort(key=lambda name: name not in ids)
         return cls(header, list(ids), columns, spellings=seen, headed=headed)
 
 

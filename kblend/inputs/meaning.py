@@ -45,6 +45,11 @@ class Meaning:
         found = [self.position(cell) for cell in distinct]
         return cells.replace_strict(distinct, found, default=None, return_dtype=pl.Float64).to_numpy()
 
+    def names_columns(self, names: Sequence[str]) -> bool:
+        """Whether columns say by their names, not by numbers, which class or target each is for."""
+        labels = self.task.targets if self.task.targets[1:] else self.task.classes
+        return not all(str(label).isdecimal() for label in labels) and bool(column_sets(names, labels))
+
     def by_class(self, names: Sequence[str]) -> dict[str, list[str]]:
         """Complete sets of columns that are named after the classes, by what else their names say."""
         for classes in (self.task.classes, self.codes):

@@ -9,7 +9,7 @@ from kblend.errors import KblendError, some
 from kblend.inputs.ids import id_columns
 from kblend.inputs.meaning import Meaning, same_model
 from kblend.inputs.options import Log, Options
-from kblend.inputs.predictions import Part, model_columns
+from kblend.inputs.predictions import Part, model_columns, sum_to_one
 from kblend.inputs.table import Table
 from kblend.inputs.targets import free_columns, label_columns
 from kblend.inputs.words import unmarked
@@ -83,7 +83,9 @@ class TestColumns:
         if table not in self._known:
             targets = self.meaning.task.targets
             ids = id_columns(table, self.options, [] if table.unnamed else self.id_names, targets)
-            free = free_columns(table, ids, self.options)
+            if self._is_whole_array(table):
+                ids = [name for name in ids if name in table.index]
+            free = free_columns(table, ids, self.options, targets)
             # Saved by the same code as the OOF file, a test file can have a label column full of
             # placeholders.
             labels = label_columns(table, ids, targets, self.options)
@@ -116,6 +118,39 @@ class TestColumns:
             same = named[0] if len(named) == 1 else next(iter(sets.values()))
         return Part(name, table, ids, same, wide=not alone or len(self._sets.get((table, alone), ())) > 1)
 
+    def _is_whole_array(self, table: Table) -> bool:
+        """Whether an array has just the columns that are needed, so that none of them can be an id."""
+        names = [name for name in table.names if name not in table.index]
+        if not table.unnamed or table.path is not None or not all(table[name].numeric for name in names):
+            return False
+        both_classes = self.meaning.task.kind == "binary" and len(names) == 2 and sum_to_one(table, names)
+        return both_classes or len(names) == self.meaning.width
+
+    def _check_sides(self, oof: Part, test: Part) -> None:
+        """Test columns that do not say what they are for must mean what the OOF columns do."""
+        task = self.meaning.task
+        if len(oof.columns) == len(test.columns) and all(map(same_model, oof.columns, test.columns)):
+            return
+        both_classes = task.kind == "binary" and len(oof.columns) == 2 and not oof.table.unnamed
+        if both_classes and list(test.columns) == [test.table.find(oof.columns[0])]:
+            raise KblendError(
+                f"{test.source} has only {test.columns[0]}, which scores the class {task.classes[0]}. "
+                f"Pass --positive {task.classes[0]}, or save {oof.columns[1]} too."
+            )
+        option, told = (
+            ("--target", self.options.target) if task.targets[1:] else ("--classes", self.options.classes)
+        )
+        if told or len(test.columns) < 2 or self.meaning.names_columns(test.columns):
+            return
+        for part in (oof, test):
+            saved = [name for name in part.table.names if name in part.columns]
+            if saved != list(part.columns) and not all(name[-1:].isdigit() for name in saved):
+                raise KblendError(
+                    f"Cannot tell which columns of {test.source} ({some(test.columns, 12)}) go with which of "
+                    f"{oof.source} ({some(oof.columns, 12)}): those of {part.table.label} are saved in the "
+                    f"order {some(saved, 12)}. Give the order of the nameless ones with {option}."
+                )
+
     def pair(self, parts: Sequence[Part], tables: TestTables) -> dict[str, Part]:
         tests = {}
         for part in parts:
@@ -135,6 +170,7 @@ class TestColumns:
                     )
                 found = self.find(part.name, part.columns, shared, alone=not part.wide)
             if found := found or self.search(part.name, part.columns if part.wide else (), tables.spare):
+                self._check_sides(part, found)
                 tests[part.name] = found
         return tests
 

@@ -73,6 +73,8 @@ def class_columns(table: Table, names: Sequence[str], meaning: Meaning, chosen: 
     count = len(meaning.task.classes)
     if len(numeric) < count:
         return {}
+    if table.unnamed and 2 < len(numeric) == count and _compete(table, numeric):
+        return {"": numeric}  # 0, 1, 2 are positions here, whatever the classes are called
     sure = any(isinstance(label, str) for label in meaning.task.classes)
     named = meaning.by_class(numeric)
     if found := {rest: columns for rest, columns in named.items() if sure or _compete(table, columns)}:

@@ -52,7 +52,8 @@ class Roles:
     def free(self, table: Table) -> list[str]:
         """The columns of an OOF table that could hold predictions."""
         own = self.labels.get(table, ())
-        return [name for name in free_columns(table, self.ids[table], self.options) if name not in own]
+        free = free_columns(table, self.ids[table], self.options, self.targets)
+        return [name for name in free if name not in own]
 
 
 def _default_names(count: int, sampled: list[str]) -> list[str]:

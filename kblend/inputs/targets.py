@@ -21,14 +21,22 @@ from kblend.inputs.words import (
 )
 
 Ids = Mapping[Table, Sequence[str]]
+# How a target's labels are named beside its predictions. With one target, only the first two are safe.
+_LABEL_FORMS = ("{}_true", "true_{}", "{}_actual", "actual_{}", "{}_target", "target_{}", "label_{}", "y_{}")
 
 
-def free_columns(table: Table, ids: Sequence[str], options: Options) -> list[str]:
-    """The columns that could hold labels or predictions."""
+def free_columns(
+    table: Table, ids: Sequence[str], options: Options, targets: Sequence[str] = ()
+) -> list[str]:
+    """The columns that could hold labels or predictions. A contest's target can be named loss or index."""
     taken = {*ids, *table.index, *options.claimed(table)}
-    return [
-        n for n in table.names if n not in taken and not (names_index(n) or names_fold(n) or names_aside(n))
+    asked = {table.find(name) for name in (*targets, *options.target, *options.pred)}
+    data = [
+        n for n in table.names if n not in taken and (n in asked or not (names_index(n) or names_fold(n)))
     ]
+    if len(data) == 1 or (table is options.labels and not any(map(names_prediction, data))):
+        return data
+    return [name for name in data if name in asked or not names_aside(name)]
 
 
 def sample_columns(options: Options) -> list[str]:
@@ -66,6 +74,7 @@ def targets_in_file(table: Table, ids: Ids, tables: Sequence[Table], options: Op
         [name for name in free if plain(name) in sampled],
         [name for name in free if plain(name) in predicted],
         _only([name for name in free if names_label(name)]),
+        _only([name for name in free if sum(other.startswith(f"{name}_") for other in set(theirs)) > 1]),
         _shared([name for name in free if plain(name) in shared], tables, ids, options),
         free if table.path is None and one_each else [],
     ):
@@ -105,10 +114,32 @@ def targets_inside(tables: Sequence[Table], ids: Ids, options: Options) -> list[
         ):
             if found and label_columns(table, ids[table], found, options) == found:
                 return found
+        found = list(dict.fromkeys(unmarked(name) for name in free if names_prediction(name)))
+        if len(found) > 1 and any(table.find_all(map(form.format, found)) for form in _LABEL_FORMS):
+            return found
     for table in tables:
         if found := _unnamed_labels(table, tables, ids, options):
             return found
-    return []
+    return _misnamed_labels(tables, ids)
+
+
+def _misnamed_labels(tables: Sequence[Table], ids: Ids) -> list[str]:
+    """Labels that are named like a by-product or a prediction, but are the same in every model's file."""
+    table, *others = tables
+    data = [name for name in table.names if name not in (*ids[table], *table.index) and not names_fold(name)]
+    scores = [name for name in data if names_prediction(name)]
+    return _only(
+        [
+            name
+            for name in data
+            if (names_aside(name) or names_prediction(name) or (name == "index" and table[name].fractional))
+            and (rest := [score for score in scores if score != name])
+            and all(other.find(name) for other in others)
+            and _agreed(table, name, others)
+            and _is_related(table, name, rest)
+            and not is_own_vote(table, [name], rest)
+        ]
+    )
 
 
 def _is_hard_twin(name: str, free: Sequence[str]) -> bool:
@@ -188,9 +219,9 @@ def is_own_vote(table: Table, names: Sequence[str], free: Sequence[str]) -> bool
 
 def label_columns(table: Table, ids: Sequence[str], targets: Sequence[str], options: Options) -> list[str]:
     """An OOF table's own copy of the labels, in the order of the targets, or none."""
-    free = [name for name in free_columns(table, ids, options) if not table[name].empty]
-    guesses = [table.find_all(targets)]
-    guesses += [table.find_all(form.format(name) for name in targets) for form in ("{}_true", "true_{}")]
+    free = [name for name in free_columns(table, ids, options, targets) if not table[name].empty]
+    forms = _LABEL_FORMS if len(targets) > 1 else _LABEL_FORMS[:2]
+    guesses = [table.find_all(map(form.format, targets)) for form in ("{}", *forms)]
     if len(targets) == 1:
         guesses += [[name] for name in free if names_label(name)]
     # A column that says it is true outranks one with the target's name, which then holds predictions.

@@ -9,7 +9,7 @@ import polars as pl
 
 from kblend.errors import KblendError, some
 from kblend.inputs.limits import LARGEST
-from kblend.inputs.meaning import UNKNOWN, Meaning, arranged, distinct_labels
+from kblend.inputs.meaning import UNKNOWN, Meaning, arranged, column_sets, distinct_labels
 from kblend.inputs.options import SCALES, Log
 from kblend.inputs.predictions import class_columns, sum_to_one
 from kblend.inputs.roles import Roles
@@ -228,7 +228,10 @@ def _meaning(columns: list[pl.Series], targets: tuple[str, ...], source: Table, 
         if options.classes or options.positive is not None:
             raise KblendError(f"The labels in {where} are not classes. Drop --classes and --positive.")
         return regression
-    named = arranged(found, options.classes, options.positive, where)
+    positive = options.positive
+    if positive is None and not options.classes and len(targets) == 1:
+        positive = _scored_class(found, roles)
+    named = arranged(found, options.classes, positive, where)
 
     def as_kind(kind: Kind, classes: tuple[Label, ...] = named.task.classes) -> Meaning:
         return replace(named, task=Task(kind, targets, classes))
@@ -257,6 +260,18 @@ def _meaning(columns: list[pl.Series], targets: tuple[str, ...], source: Table, 
             ):
                 return multiclass
     return regression
+
+
+def _scored_class(labels: tuple[Label, ...], roles: Roles) -> Label | None:
+    """The one of two classes that all columns of scores are named after. In pred_0, the 0 says too little."""
+    if len(labels) != 2 or not isinstance(labels[0], str):
+        return None
+    scores = {name for table in roles.tables for name in roles.free(table) if table[name].fractional}
+    longest_first = sorted(labels, key=lambda label: -len(str(label)))  # not_spam ends in spam
+    named = {
+        next((label for label in longest_first if column_sets([name], [label])), None) for name in scores
+    }
+    return labels[0] if named == {labels[0]} else None
 
 
 def _are_amounts(labels: tuple[Label, ...], roles: Roles) -> bool:

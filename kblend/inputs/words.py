@@ -5,7 +5,7 @@ from functools import lru_cache
 
 OOF = frozenset({"oof", "oofs"})
 VALIDATION = frozenset({"val", "valid", "validation", "holdout", "train"})
-TEST = frozenset({"test", "tests", "submission", "submissions", "sub", "subs", "subm", "submit"})
+TEST = frozenset({"test", "tests", "submission", "submissions", "sub", "subs", "subm", "submit", "tst"})
 PREDICTION = frozenset(
     {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "logit", "logits"}
     | {"prob", "probs", "proba", "probas", "probability", "probabilities"}
@@ -18,11 +18,17 @@ _ASIDE = frozenset({"error", "err", "residual", "residuals", "resid", "loss", "c
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
+def _markers_apart(name: str) -> str:
+    """'lgbm_testpreds' gives 'lgbm_test_preds'."""
+    name = re.sub(r"(?i)out.of.folds?", "oof", name)
+    return re.sub(r"(?i)(?<![a-z])(oof|test|train|val)(?=pred|prob)", r"\1_", name)
+
+
 @lru_cache(maxsize=8192)
 def words(name: str) -> tuple[str, ...]:
     """'PassengerId' gives ('passenger', 'id')."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return tuple(re.findall(r"[^\W_]+", re.sub(r"out.of.folds?", "oof", spaced)))
+    return tuple(re.findall(r"[^\W_]+", _markers_apart(spaced)))
 
 
 def plain(name: str) -> str:
@@ -32,7 +38,7 @@ def plain(name: str) -> str:
 
 def unmarked(name: str) -> str:
     """A model's name from a file's or a column's: 'oof_preds_lgbm' gives 'lgbm'. It can be empty."""
-    pieces = re.split(r"([_\-. ]+)", re.sub(r"(?i)out.of.folds?", "oof", name))
+    pieces = re.split(r"([_\-. ]+)", _markers_apart(name))
     found = {piece.lower() for piece in pieces}
     # One side's markers only: in oof_lgb_sub and test_train_aug the rest belongs to the name.
     if "test" in found:
