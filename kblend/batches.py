@@ -52,7 +52,7 @@ class Source:
     ) -> None:
         self.values, self.features, self.order = values, features, order
         self.id_ranks = id_ranks  # each row's place among the sorted ids, where rows are not sorted already
-        self.batch_rows = int(np.clip(_BATCH_VALUES // (len(values) * values.shape[2]), 1024, 16_384))
+        self.batch_rows = int(np.clip(_BATCH_VALUES // (len(values) * values.shape[2]), 1024, 8192))
         self.memo = Memo()
         self._cores = cores()
 

@@ -10,7 +10,7 @@ from kblend import decisions
 from kblend.decisions import Effort, Rule
 from kblend.methods.base import Candidate, Decided, Fitted, JointCandidate, Plan, predictions
 from kblend.metrics.losses import logit, sigmoid
-from kblend.parallel import lanes, run
+from kblend.parallel import lanes, run, threaded
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
 from kblend.task import Array
@@ -63,7 +63,7 @@ def cross_fit(problem: Problem, plan: Plan, deadline: float | None = None) -> li
             )
     # By time, the first block has no held-out scores. The simplest fit stands in for all, so it favours none.
     head = predictions([finished[0][1][1].fitted], problem.rows([0])) if problem.by_time else []
-    return [_tried(problem, plan, candidate, fits, head) for candidate, fits in finished]
+    return threaded(lambda pair: _tried(problem, plan, *pair, head), finished)
 
 
 def cross_fit_rule(problem: Problem, scores: Array, effort: Effort, calibrated: bool) -> Array:

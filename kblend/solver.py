@@ -10,6 +10,7 @@ from kblend.metrics.losses import Loss, Softmax
 from kblend.task import Array
 
 _HESSIAN_VALUES = 40_000
+_CORRECTION_HESSIAN_VALUES = 10_000  # hundreds of inputs make it dear, and a firm ridge forgives its noise
 _MOST_STEPS = 60
 
 
@@ -55,7 +56,8 @@ class Objective:
     def hessian(self, theta: Array) -> Array:
         """Estimated from a sample of the rows: it sets the speed of convergence, and not the answer."""
         columns, m = self.pieces[0].inputs.shape[2], self.inputs
-        share = min(1.0, max(_HESSIAN_VALUES / columns, 20 * m) / self.rows)
+        values = _HESSIAN_VALUES if self.pieces[0].offset is None else _CORRECTION_HESSIAN_VALUES
+        share = min(1.0, max(values / columns, 20 * m) / self.rows)
         hessian = np.zeros((len(theta), len(theta)))
         for whole in self.pieces:
             piece = whole.head(max(1, round(share * len(whole.y))))

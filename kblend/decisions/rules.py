@@ -29,7 +29,7 @@ class Bounds(Rule):
 
     def apply(self, scores: Array) -> Array:
         if self.snap:
-            return self.values[np.searchsorted(midpoints(self.values), scores)]
+            return self.values[_count_below(midpoints(self.values), scores)]
         return scores.clip(self.values[0], self.values[-1])
 
     def describe(self) -> str | None:
@@ -62,12 +62,8 @@ class Cuts(Rule):
 
     def apply(self, scores: Array) -> Array:
         if self.grades is not None:
-            return np.argsort(self.grades)[np.searchsorted(self.points, scores @ self.grades[:, None])]
-        return (
-            np.searchsorted(self.points, scores)
-            if len(self.points) > 1
-            else (scores > self.points).astype(np.intp)
-        )
+            return np.argsort(self.grades)[_count_below(self.points, scores @ self.grades[:, None])]
+        return _count_below(self.points, scores)
 
     def describe(self) -> str:
         kind = "threshold" if len(self.points) == 1 else "cut-points"
@@ -111,6 +107,15 @@ class ByColumn(Rule):
 
 def midpoints(values: Array) -> Array:
     return (values[1:] + values[:-1]) / 2
+
+
+def _count_below(points: Array, scores: Array) -> Array:
+    if len(points) > 40:
+        return np.searchsorted(points, scores)
+    counts = np.zeros(scores.shape, np.uint8)
+    for point in points:  # a binary search mispredicts its branches, which costs more than these passes
+        counts += scores > point
+    return counts.astype(np.intp)
 
 
 def log_odds(probabilities: Array) -> Array:

@@ -67,7 +67,7 @@ class Contrasts:
 
     def features(self, batch: Batch) -> Array:
         """(features, rows), standardised, with tails drawn in and gaps at the mean."""
-        return np.arcsinh(np.nan_to_num((batch.features - self.feature_centres) / self.feature_spreads)).T
+        return _arcsinh(np.nan_to_num((batch.features - self.feature_centres) / self.feature_spreads)).T
 
     def table(self, batch: Batch) -> Array:
         """Everything as (inputs, rows): the scores, then the contrasts, then the features."""
@@ -162,7 +162,7 @@ class Bumps(Basis):
 
     def _points(self, table: Array) -> Array:
         centre, spread, reach = (a.astype(table.dtype) for a in (self.centre, self.spread, self.reach))
-        return np.arcsinh((table - centre) / spread) * reach
+        return _arcsinh((table - centre) / spread) * reach
 
     def _kernel(self, points: Array) -> Array:
         # One product gives -|anchor - point|^2, so the large array is touched only once more.
@@ -280,3 +280,9 @@ def _objectives(rows: Rows, basis: Basis) -> list[Objective]:
         )
         for k in range(problem.columns)
     ]
+
+
+def _arcsinh(values: Array) -> Array:
+    """Several times faster than NumPy's, which is not vectorised."""
+    sizes = np.minimum(np.abs(values), 1e18)  # whose square float32 can hold
+    return np.copysign(np.log(sizes + np.sqrt(np.square(sizes) + 1)), values)

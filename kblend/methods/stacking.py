@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 from kblend.errors import KblendError, unknown
-from kblend.methods import planner
 from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, Plan
-from kblend.methods.corrections import BASE_STRENGTH, gated, kernel, with_features
+from kblend.methods.corrections import BASE_STRENGTH, MOST_ROWS, gated, kernel, with_features
 from kblend.methods.estimator import estimated
 from kblend.methods.linear import best_average, ridge_stack
 from kblend.methods.selection import best_single
@@ -95,7 +94,9 @@ def auto_plan(problem: Problem) -> Plan:
         candidates += _path("ridge + features", with_features, (30.0,))
         candidates.append(Candidate("gbdt", EachTarget(partial(trees, boosted=True))))
     if problem.loose:
-        search = planner("optuna")(problem, keep_search=True)
+        from kblend.methods.search import sampled_search  # Optuna is slow to import
+
+        search = sampled_search(problem, MOST_ROWS)
         return Plan([*candidates, *search.candidates], "mix", study=search.study)
     return Plan(candidates, "mix")
 

@@ -32,6 +32,7 @@ from kblend.progress import progress
 from kblend.saved import decode, encode
 from kblend.task import Array
 
+TRIALS = 200
 OBJECTIVES = ("pooled", "folds")
 _SYNC_SECONDS = 0.5
 _THREADED_VALUES = (
@@ -42,7 +43,7 @@ _THREADED_VALUES = (
 def search_plan(
     problem: Problem,
     *,
-    trials: int = 200,
+    trials: int = TRIALS,
     sampler: Any = DEFAULT,
     fuser: str | None = None,
     power: float | None = None,
@@ -85,6 +86,13 @@ def search_plan(
     return Plan([searched] if keep_search else [start, searched], notes=notes, study=lambda: runner.study)
 
 
+def sampled_search(problem: Problem, most_rows: int) -> Plan:
+    """The default search as one of `auto`'s candidates, on a sample of a large pool's rows."""
+    freedom = Freedom.of(problem, None, None, False, False, None)
+    runner = Runner(Settings(freedom, DEFAULT, False, most_rows), TRIALS, None, "kblend")
+    return Plan([JointCandidate("optuna", runner.fit_all)], study=lambda: runner.study)
+
+
 def _start(rows: Rows, freedom: Freedom) -> Fitted:
     return start_of(rows, freedom)[1]
 
@@ -102,8 +110,12 @@ class Runner:
     ) -> list[Fitted]:
         folds = [fold for fold in held_out if fold is not None]
         with _quiet():
-            final, stored = self._final(problem.rows())
-            here = [] if on_cluster() else [Search(problem.training(fold), self.settings) for fold in folds]
+            final, stored = self._final(self.settings.rows(problem, None))
+            here = (
+                []
+                if on_cluster()
+                else [Search(self.settings.rows(problem, fold), self.settings) for fold in folds]
+            )
             began = time.monotonic()
             # Scoring the results takes time too, and a cluster repeats the search afterwards.
             share = 0.9 if here else 0.9 / (1 + -(-len(folds) // lanes()))
@@ -136,7 +148,7 @@ class Runner:
     ) -> int:
         """Run the trials, and return how many the final study has."""
         problem, synced = final.rows.problem, time.monotonic()
-        wide = len(problem.y) * problem.columns >= _THREADED_VALUES
+        wide = len(final.rows) * problem.columns >= _THREADED_VALUES
         with (
             _noting_interrupt() as interrupted,
             progress("Searching", max(self.trials, final.count)) as advance,
@@ -164,7 +176,7 @@ class Runner:
 def _whole_search(problem: Problem, job: tuple[int, Settings, int]) -> Fitted:
     fold, settings, trials = job
     with _quiet():
-        search = Search(problem.training(fold), settings)
+        search = Search(settings.rows(problem, fold), settings)
         for _ in range(trials):
             search.step()
         return search.result()

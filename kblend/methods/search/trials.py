@@ -14,7 +14,7 @@ from kblend.methods.base import Decided, Fitted, predictions
 from kblend.methods.search.samplers import make_sampler
 from kblend.methods.search.space import Freedom, Params, SearchSpace
 from kblend.methods.selection import best_single
-from kblend.problem import Rows
+from kblend.problem import Problem, Rows
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class Settings:
     freedom: Freedom
     sampler: Any
     by_fold: bool  # the objective is the mean over folds, and not the pooled score
+    most_rows: int | None = None
+
+    def rows(self, problem: Problem, held_out: int | None) -> Rows:
+        return problem.training(held_out).sample(self.most_rows or len(problem.y))
 
 
 def start_of(rows: Rows, freedom: Freedom) -> tuple[SearchSpace, Decided]:
