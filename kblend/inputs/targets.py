@@ -107,6 +107,8 @@ def targets_inside(tables: Sequence[Table], ids: Ids, options: Options) -> list[
         predicted = {plain(unmarked(name)) for name in free if names_prediction(name)}
         bare = [name for name in free if not names_prediction(name)]
         named = [name for name in bare if names_label(name)]
+        if bare == free:  # then the predictions may be under a label's name
+            named = [name for name in named if not _differs_by_model(table, name, tables)]
         for found in (
             [name for name in bare if plain(name) in predicted and not _is_hard_twin(name, free)],
             *([name] for name in sorted(named, key=lambda name: "true" not in name.lower())),
@@ -140,6 +142,15 @@ def _misnamed_labels(tables: Sequence[Table], ids: Ids) -> list[str]:
             and not is_own_vote(table, [name], rest)
         ]
     )
+
+
+def _differs_by_model(table: Table, name: str, tables: Sequence[Table]) -> bool:
+    """Whether the files disagree on this column of numbers and on no other."""
+    others = [other for other in tables if other is not table and other.find(name)]
+    if not others or not table[name].fractional or _agreed(table, name, others):
+        return False
+    shared = [n for n in table.names if n != name and all(other.find(n) for other in others)]
+    return len(shared) == len(table.names) - 1 and all(_agreed(table, n, others) for n in shared)
 
 
 def _is_hard_twin(name: str, free: Sequence[str]) -> bool:

@@ -154,3 +154,12 @@ def test_a_sample_alone_is_not_blended(contest, write):
     write("sample_submission.csv", {"id": contest.test_ids, "target": 0.5})
     with pytest.raises(KblendError, match="sample submission"):
         load(".")
+
+
+@pytest.mark.parametrize(("pred", "label"), [("y", "target"), ("target", "label"), ("target", "price")])
+def test_amounts_predicted_under_a_labels_name(Contest, write, pred, label):
+    contest = Contest("regression")
+    for name in contest.oof:
+        write(f"oof_{name}.csv", {"id": contest.ids, pred: contest.oof[name], label: contest.y})
+        write(f"test_{name}.csv", {"id": contest.test_ids, pred: contest.test[name]})
+    contest.check(load("oof_*"))
