@@ -106,7 +106,7 @@ def _with_labels(
     options: dict[str, Any],
     deadline: float | None,
 ) -> Blend:
-    metric = named or metrics.assumed(pool.task, pool.layout.holds)
+    metric = named or metrics.assumed(pool.task, pool.layout.holds, _hard_labels(pool))
     problem = problem_of(pool, metric, seed)
     form: Form = "numbers" if problem.numeric else "scores"
     if metric.takes in ("labels", "grades", "lists"):
@@ -135,6 +135,12 @@ def _with_labels(
     summary = scored_summary(pool, problem, plan, outcome, recipe, method, assumed=named is None)
     problem.source.memo.clear()  # the transformed copies, which are half the pool's size again
     return Blend(recipe, summary, pool, Evidence(problem, outcome.scores, outcome.submitted), plan.study())
+
+
+def _hard_labels(pool: Pool) -> bool:
+    """Whether every model names one of several classes, where log loss would want a column for each."""
+    assert pool.oof is not None
+    return pool.task.kind == "multiclass" and bool(np.isin(pool.oof[:, :1000], (0, 1)).all())
 
 
 def _without_labels(

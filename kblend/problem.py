@@ -272,7 +272,10 @@ def _folds(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
     if pool.time is not None:
         return folds, f"{count} blocks of time, each predicted from the earlier ones"
     kind = "grouped" if pool.groups is not None else "random" if strata is None else "stratified"
-    return folds, f"{count} {kind} folds"
+    unusable = ""
+    if isinstance(given, np.ndarray):
+        unusable = f", as the models' own {'split groups' if given.any() else 'are a single holdout'}"
+    return folds, f"{count} {kind} folds{unusable}"
 
 
 def _splits(folds: Array, groups: Array | None) -> bool:

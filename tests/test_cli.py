@@ -212,3 +212,19 @@ def test_commands_import_only_what_they_need(arguments, heavy):
     code = f"import sys, kblend.cli as c; c.main({arguments}, standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not set(loaded.splitlines()[-1].split()) & set(heavy.split())
+
+
+def test_rows_repeated_for_each_seed_are_refused():
+    table = pl.read_csv("oof/oof_m0.csv")
+    pl.concat(
+        [table.select("id", pl.lit(seed).alias("seed"), "target", "pred") for seed in (1, 2, 3)]
+    ).write_csv("oof_r.csv")
+    assert "for every seed" in said("combine oof_r.csv")
+
+
+def test_hard_labels_of_three_classes_need_a_named_metric():
+    oof, test, y, _ = pools.arrays("multiclass")
+    names = np.array(["low", "mid", "high"])
+    hard = [{name: names[p.argmax(1)] for name, p in each.items()} for each in (oof, test)]
+    with pytest.raises(kblend.KblendError, match="--metric"):
+        kblend.combine(kblend.Pool(*hard, y=names[y]))

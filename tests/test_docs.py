@@ -39,11 +39,10 @@ def run(command, folder):
 @pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_snippets_run(page, example):
-    earlier = ""
-    for language, code in blocks(page):
-        if language == "python":
-            earlier += code  # a snippet may use the names of those above it
-        run(["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", earlier], example)
+    # One process, since a snippet may use the names of those above it.
+    shell = "__import__('subprocess').run(['sh', '-ec', {!r}], check=True)\n"
+    script = "".join(shell.format(code) if language == "sh" else code for language, code in blocks(page))
+    run([sys.executable, "-c", script], example)
 
 
 def test_the_readme_shows_the_real_output(example):

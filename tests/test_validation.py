@@ -70,7 +70,7 @@ def test_by_time_each_block_is_predicted_from_earlier_ones_and_models_are_scored
 
 def test_a_single_holdout_gets_folds_of_its_own():
     assert (
-        "5 stratified folds"
+        "5 stratified folds, as the models' own are a single holdout"
         in kblend.combine(pools.pool(folds=np.zeros(400, int)), method="mean").summary.folding
     )
 

@@ -151,6 +151,7 @@ def _blend(given: dict[str, Any]) -> None:
         )
     pool, rest = _load(given)
     if pool.test is None and output is not None:
+        _warn(tuple(finding.message for finding in pool.findings if finding.level == "warning"))
         raise KblendError(
             f"No test predictions were found, so {output} cannot be written. Add --test, or drop -o."
         )

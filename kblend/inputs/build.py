@@ -213,7 +213,7 @@ class Builder:
         if task.kind == "binary":
             labels += f"; the positive class is {task.classes[1]}"
         elif task.kind == "multiclass":
-            labels += f"; classes {some(task.classes, 8)}"
+            labels += f"; {len(task.classes)} classes: {some(task.classes, 3)}"
         ids = oof.roles.id_names
         by_position = sum(not part.ids or truth.rows.ids is None for part in oof.parts)
         matched = f"by {some(ids)}" if ids else "by position"
@@ -240,7 +240,7 @@ class Builder:
 
 def _listed_columns(parts: Sequence[Part]) -> str:
     names = dict.fromkeys(name for part in parts if not part.table.unnamed for name in part.columns)
-    return some(names, 6) or "unnamed columns"
+    return some(names, 3 if len(names) > 4 else 4) or "unnamed columns"
 
 
 def _no_labels(roles: Roles) -> KblendError:

@@ -4,10 +4,19 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from kblend.errors import KblendError
 from kblend.inputs.correlation import correlations
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table
-from kblend.inputs.words import names_fold, names_id, names_index, names_label, names_prediction, plain
+from kblend.inputs.words import (
+    names_fold,
+    names_id,
+    names_index,
+    names_label,
+    names_prediction,
+    names_repeat,
+    plain,
+)
 
 
 def id_columns(
@@ -61,6 +70,13 @@ def _evident(table: Table, data: list[str], possible: list[str]) -> list[str]:
         return named[:1]
     if unique := [name for name in named if table[name].unique]:
         return unique[:1]
+    for name in filter(names_repeat, data) if named else ():
+        if len(table[name].distinct) > 1:
+            raise KblendError(
+                f"{table.label} repeats each {named[0]} for every {name}. Save one row for each {named[0]}: "
+                f"average the repeats, or give each {name} its own file or column. If both columns make up the "
+                f"id, pass --id {named[0]} --id {name}."
+            )
     if len(named) > 1 and _identify(table, named):
         return named
     leading: list[str] = []

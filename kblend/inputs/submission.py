@@ -60,7 +60,7 @@ class TestSide:
             "from_sample": order.from_sample,
             "dtype": str(self.dtype),
         }
-        source = f"ids {some(ids)} in the order of {order.table.label}" if ids else "no ids"
+        source = f"by {some(ids)}, in the order of {order.table.label}" if ids else "no ids"
         self.log.understood.append(f"test: {order.rows.size:,} rows, {source}")
         if not ids and order.table.path is not None and sample is None:
             self.log.warn(

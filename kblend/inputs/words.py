@@ -69,6 +69,11 @@ def names_fold(name: str) -> bool:
     return bool(re.fullmatch(pattern, plain(name)))
 
 
+def names_repeat(name: str) -> bool:
+    """Whether a column tells apart several predictions of one row."""
+    return bool(re.fullmatch(r"(seed|repeat|rep|repetition|model)(id|no|num|name)?", plain(name)))
+
+
 def names_label(name: str) -> bool:
     found = set(words(name))
     known = _TRUTH | _LABEL

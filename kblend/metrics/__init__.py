@@ -38,13 +38,18 @@ def resolve(metric: MetricLike, direction: str | None = None, takes: str | None 
     return record
 
 
-def assumed(task: Task, sample_holds: str) -> Metric:
+def assumed(task: Task, sample_holds: str, hard_labels: bool = False) -> Metric:
     """The metric to use when none is named, provided that the sample submission can hold its values."""
     if sample_holds != "anything":
         choices = "map@3" if sample_holds == "lists" else "accuracy, f1, f1_macro, qwk or auc"
         raise KblendError(
             f"The sample submission holds {sample_holds}, so the contest's metric cannot be assumed. "
             f"Name it with --metric, such as {choices}."
+        )
+    if hard_labels:
+        raise KblendError(
+            "The models give labels, not probabilities, so the contest's metric cannot be assumed. "
+            "Name it with --metric, such as accuracy, f1_macro or map@3."
         )
     return METRICS[{"multiclass": "logloss", "regression": "rmse"}.get(task.kind, "auc")]
 
