@@ -28,7 +28,7 @@ def standard_error(first: Array, second: Array) -> float:
 def beats(rows: Rows, challenger: Array, incumbent: Array, errors: float) -> bool:
     """Whether the challenger's merit is higher by more than this many standard errors."""
     ahead, behind = rows.merit(challenger), rows.merit(incumbent)
-    if ahead <= behind:
+    if ahead <= behind or np.isclose(ahead, behind, rtol=1e-8, atol=0):
         return False
     noise = standard_error(merits_on_draws(rows, challenger, 16), merits_on_draws(rows, incumbent, 16))
     return behind == -np.inf or ahead - behind > errors * noise

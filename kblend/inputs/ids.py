@@ -74,8 +74,8 @@ def _evident(table: Table, data: list[str], possible: list[str]) -> list[str]:
         if len(table[name].distinct) > 1:
             raise KblendError(
                 f"{table.label} repeats each {named[0]} for every {name}. Save one row for each {named[0]}: "
-                f"average the repeats, or give each {name} its own file or column. If both columns make up the "
-                f"id, pass --id {named[0]} --id {name}."
+                f"average the repeats, or give each {name} its own file or column. If both columns make up "
+                f"the id, pass --id {named[0]} --id {name}."
             )
     if len(named) > 1 and _identify(table, named):
         return named

@@ -67,6 +67,13 @@ def contests(table: str, arrays: dict[str, Array]) -> Iterator[Contest]:
         at = [names.index(name) for name in models or names]
         for metric in _METRICS[TABLES[table][0]]:
             yield Contest(
-                table, size, metric, [names[i] for i in at], arrays["oof"][at, :rows].astype(float),
-                arrays["test"][at].astype(float), arrays["y"][:rows], arrays["y_test"], arrays["folds"][:rows],
-            )  # fmt: skip
+                table,
+                size,
+                metric,
+                [names[i] for i in at],
+                arrays["oof"][at, :rows].astype(float),
+                arrays["test"][at].astype(float),
+                arrays["y"][:rows],
+                arrays["y_test"],
+                arrays["folds"][:rows],
+            )
