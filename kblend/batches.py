@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -56,9 +57,10 @@ class Source:
         self.memo = Memo()
         self._cores = cores()
 
-    def batches(self, start: int = 0, stop: int | None = None) -> list["Batch"]:
+    def batches(self, start: int = 0, stop: int | None = None, times: int = 1) -> list["Batch"]:
+        """`times` makes them larger, for work that keeps little for each row."""
         stop = self.values.shape[1] if stop is None else stop
-        step = self.batch_rows
+        step = self.batch_rows * times
         return [Batch(self, slice(at, min(at + step, stop))) for at in range(start, stop, step)]
 
     def target(self, column: int) -> "Source":
@@ -69,23 +71,38 @@ class Source:
         """Values that follow the pool's rows, in this source's order."""
         return values if self.order is None else values.take(self.order, 0)
 
-    def inputs(self, space: Space) -> Array:
-        """All rows in `space`, as float32."""
+    def unordered(self, values: Array) -> Array:
+        """The inverse of `ordered`."""
+        result = np.empty_like(values)
+        result[slice(None) if self.order is None else self.order] = values
+        return result
 
-        def transform() -> Array:
-            inputs = np.empty(self.values.shape, np.float32)
+    def all_cores(self) -> AbstractContextManager[None]:
+        """For work that all folds share: the other fits are waiting for it, so their cores are free."""
+        return workers(self._cores)
 
-            def fill(model: int) -> None:
-                whole = np.empty(self.values.shape[1:], np.float32)
-                for batch in self.batches():  # in pieces that stay in the processor's cache
-                    whole[batch.rows] = space.forward(self.values[model, batch.rows], model)
-                inputs[model] = self.ordered(whole)
+    def inputs(self, space: Space, models: Array | slice = slice(None)) -> Array:
+        """All rows in `space`, as float32. Only `models` are sure to be filled in."""
+        inputs, filled, lock = self.memo(
+            space,
+            lambda: (
+                np.empty(self.values.shape, np.float32),
+                np.zeros(len(self.values), bool),
+                threading.Lock(),
+            ),
+        )
 
-            with workers(self._cores):  # the other fits are waiting for this, so their cores are free
-                threaded(fill, range(len(inputs)))
-            return inputs
+        def fill(model: int) -> None:
+            whole = np.empty(self.values.shape[1:], np.float32)
+            for batch in self.batches(times=4):  # in pieces that stay in the processor's cache
+                whole[batch.rows] = space.forward(self.values[model, batch.rows], model, np.float32)
+            inputs[model] = self.ordered(whole)
+            filled[model] = True
 
-        return self.memo(space, transform)
+        if not filled[models].all():
+            with lock, self.all_cores():
+                threaded(fill, np.arange(len(filled))[models][~filled[models]])
+        return inputs
 
     def whole(self, owner: Any, compute: Callable[[Array], Array]) -> Array:
         """`compute(values)` on all rows at once, kept while `owner` lives."""
@@ -104,12 +121,11 @@ class Batch:
     def __len__(self) -> int:
         return self.rows.stop - self.rows.start
 
-    def inputs(self, space: Space) -> Array:
+    def inputs(self, space: Space, models: Array | slice = slice(None)) -> Array:
         """(models, rows, columns) in `space`."""
         if self.source.order is not None:
-            return self.source.inputs(space)[:, self.rows]
-        values = self.source.values[:, self.rows]
-        return self.memo(space, lambda: np.stack([space.forward(v, model) for model, v in enumerate(values)]))
+            return self.source.inputs(space, models)[models, self.rows]
+        return self.memo(space, lambda: space.forward_all(self.source.values[:, self.rows]))[models]
 
     @property
     def features(self) -> Array:

@@ -202,8 +202,8 @@ class Rows:
     def __len__(self) -> int:
         return sum(span.stop - span.start for span in self.spans)
 
-    def batches(self) -> list[Batch]:
-        return [batch for span in self.spans for batch in self.problem.source.batches(span.start, span.stop)]
+    def batches(self, times: int = 1) -> list[Batch]:
+        return [b for span in self.spans for b in self.problem.source.batches(span.start, span.stop, times)]
 
     def of(self, values: Array) -> Array:
         """These rows of an array that follows the problem's rows."""

@@ -12,9 +12,13 @@ _SAMPLE = 20_000
 class Space:
     name = "raw"
 
-    def forward(self, values: Array, model: int) -> Array:
-        """One model's (rows, columns) predictions on this scale, as float64."""
+    def forward(self, values: Array, model: int, dtype: type = float) -> Array:
+        """One model's (rows, columns) predictions on this scale, at least as precise as `dtype`."""
         raise NotImplementedError
+
+    def forward_all(self, values: Array) -> Array:
+        """(models, rows, columns) predictions on this scale, as float64."""
+        return np.stack([self.forward(own, model) for model, own in enumerate(values)])
 
     def back(self, z: Array) -> Array:
         """Scores on this scale as predictions."""
@@ -39,12 +43,15 @@ class Values(Space):
         # Medians over models, so that one wild model does not set the scale.
         return cls(float(np.median(plain.mean(1))), float(np.median(plain.std(1))) or 1.0, logarithmic)
 
-    def forward(self, values: Array, model: int) -> Array:
+    def forward(self, values: Array, model: int, dtype: type = float) -> Array:
         if self.logarithmic:
             values = np.log1p(np.maximum(values, 0), dtype=float)
         z = np.subtract(values, self.centre, dtype=float)
         z *= 1 / self.spread
         return z
+
+    def forward_all(self, values: Array) -> Array:
+        return self.forward(values, 0)
 
     def back(self, z: Array) -> Array:
         values = z * self.spread + self.centre
@@ -73,7 +80,7 @@ class LogOdds(Space):
         high = np.where(other_scale, np.maximum(high, low + 1e-9), 1.0)
         return cls(np.maximum(smoothing, floor), np.where(other_scale, low, 0.0), high)
 
-    def forward(self, values: Array, model: int) -> Array:
+    def forward(self, values: Array, model: int, dtype: type = float) -> Array:
         low, high, smoothing = self.low[model], self.high[model], self.smoothing[model]
         p = values if (low, high) == (0, 1) else (values - low) / (high - low)
         z = np.add(p, smoothing, dtype=float)
@@ -82,10 +89,10 @@ class LogOdds(Space):
             beyond = p - p.clip(0, 1)
             z += smoothing * beyond / (2 * np.abs(beyond) + 0.1) - beyond
         if values.shape[1] > 1:
-            np.log(z, out=z)
+            z = np.log(z, dtype=dtype)
             return np.subtract(z, class_sums(z) / values.shape[1], out=z)
         z /= 1 + 2 * smoothing - z
-        return np.log(z, out=z)
+        return np.log(z, dtype=dtype)
 
     def back(self, z: Array) -> Array:
         return softmax(z) if z.shape[1] > 1 else sigmoid(z)
@@ -104,7 +111,7 @@ class Quantiles(Space):
         ordered = np.sort(_thinned(oof, _SAMPLE).transpose(0, 2, 1).astype(float), axis=-1)
         return cls(ordered[..., np.linspace(0, ordered.shape[-1] - 1, 257).round().astype(int)])
 
-    def forward(self, values: Array, model: int) -> Array:
+    def forward(self, values: Array, model: int, dtype: type = float) -> Array:
         columns = []
         for column, knots in zip(values.T, self.knots[model], strict=True):
             distinct, first, count = np.unique(knots, return_index=True, return_counts=True)

@@ -60,9 +60,9 @@ def test_trials_improve_the_held_out_score_under_an_asymmetric_cost():
 
 
 def test_the_start_is_kept_when_the_search_does_not_beat_it(capfd):
-    pool = pools.pool()
-    blend = kblend.search(pool, "auc", trials=30)
-    assert blend.weights == pytest.approx(kblend.combine(pool, "auc", "weights").weights)
+    pool = pools.pool(rows=1500)
+    blend = kblend.search(pool, "logloss", trials=30)
+    assert blend.weights == pytest.approx(kblend.combine(pool, "logloss", "weights").weights)
     assert "the result is the start" in " ".join(blend.summary.notes)
     assert len(blend.study.trials) == 30
     assert capfd.readouterr() == ("", "")

@@ -14,7 +14,7 @@ from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.task import Array
 
 BASE_STRENGTH = 30.0
-MOST_ROWS = 60_000  # corrections are fitted on a sample of this size
+MOST_ROWS = 50_000  # corrections are fitted on a sample of this size
 _MOST_CONTRASTS = 24
 _CENTRES = 300
 _LEVELS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)

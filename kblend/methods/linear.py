@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kblend.batches import Batch, weighted_sum
+from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fitted, Plan
 from kblend.metrics.losses import Loss, Squared
 from kblend.problem import Problem, Rows
@@ -40,9 +41,9 @@ class Linear(Fitted):
         """The blend before it leaves the output space."""
 
         def compute() -> Array:
-            inputs, weights, used = batch.inputs(self.space), self.weights, np.flatnonzero(self.weights)
-            if 0 < len(used) < len(weights) / 3:
-                inputs, weights = inputs[used], weights[used]
+            used = np.flatnonzero(self.weights)
+            models = used if 0 < len(used) < len(self.weights) / 2 else slice(None)
+            inputs, weights = batch.inputs(self.space, models), self.weights[models]
             return self.scale * weighted_sum(weights, inputs).astype(float) + self.intercepts
 
         return batch.memo(self, compute)
@@ -135,36 +136,7 @@ def objective(rows: Rows, space: Space, loss: Loss) -> Objective:
         moments = gram(rows, space) / loss.variance
         return Quadratic(moments[:-1, :-1], -moments[:-1, -1], problem.models)
     goal, weights = problem.goal, problem.loss_weights
-    return Objective([Piece(b.inputs(space), goal[b.rows], weights[b.rows]) for b in rows.batches()], loss)
-
-
-def gram(rows: Rows, space: Space) -> Array:
-    """Weighted products of the models, a column of ones and the labels. Each fold's are computed once."""
-    problem = rows.problem
-
-    def of_span(span: slice) -> Array:
-        total = np.zeros((problem.models + 2,) * 2)
-        for batch in problem.source.batches(span.start, span.stop):
-            y = problem.y[batch.rows]
-            y = (y == np.arange(problem.columns)).astype(float) if problem.scorer.multiclass else y
-            stacked = np.empty((problem.models + 2, len(batch), problem.columns))
-            stacked[:-2], stacked[-2], stacked[-1] = batch.inputs(space), 1, problem.raw_space.forward(y, 0)
-            if problem.weights is not None or problem.metric.relative:
-                stacked *= np.sqrt(problem.loss_weights[batch.rows], dtype=float)
-            flat = stacked.reshape(len(stacked), -1)
-            total += flat @ flat.T
-        return total
-
-    # Starting after the fold that is left out keeps parallel fits from queueing for the same one.
-    gaps = [at + 1 for at, span in enumerate(rows.spans[1:]) if span.start != rows.spans[at].stop]
-    first = gaps[0] if gaps else 0
-
-    def cached(span: slice) -> Array:
-        return problem.memo(("gram", space, span.start, span.stop), lambda: of_span(span))
-
-    for span in rows.spans[first:]:
-        cached(span)
-    return np.sum([cached(span) for span in rows.spans], 0)
+    return Objective([Piece(b.inputs(space), goal[b.rows], weights[b.rows]) for b in rows.batches(2)], loss)
 
 
 def _ridge(problem: Problem, strength: float) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 from kblend.batches import weighted_sum
 from kblend.decisions import plain_rule
 from kblend.errors import KblendError
+from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fit, Fitted, Plan
 from kblend.methods.fusers import Average
-from kblend.methods.linear import gram
 from kblend.metrics.losses import Squared
 from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
@@ -43,12 +43,12 @@ def single_merits(rows: Rows) -> Array:
 
     def compute() -> Array:
         problem, rule = rows.problem, plain_rule(rows.problem)
-        assert problem.source.order is not None
+        source = problem.source
+        assert source.order is not None
         # In the pool's order, so that reading each model is a scan and not a shuffle.
-        where = rows.of(problem.source.order)
-        back = np.argsort(where)
-        truth, weights = rows.truth[back], None if rows.weights is None else rows.weights[back]
-        at = slice(None) if len(rows) == len(problem.y) else where[back]
+        at = slice(None) if len(rows) == len(problem.y) else np.sort(rows.of(source.order))
+        truth = source.unordered(problem.truth)[at]
+        weights = None if problem.weights is None else source.unordered(problem.weights)[at]
 
         def merit(values: Array) -> float:
             return problem.scorer.merit(truth, rule.apply(values[at].astype(float, copy=False)), weights)

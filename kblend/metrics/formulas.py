@@ -69,7 +69,14 @@ def logloss(y: Array, probabilities: Array, weights: Weights) -> float:
     else:
         of_truth = np.subtract(y == 0, probabilities, dtype=float)
         np.abs(of_truth, out=of_truth)
-    return -mean(np.log(of_truth.clip(TINY, 1 - TINY, out=of_truth), out=of_truth), weights)
+    of_truth.clip(TINY, 1 - TINY, out=of_truth)
+    if weights is not None:
+        return -mean(np.log(of_truth), weights)
+    # Logs are slow, and a product of 16 clipped probabilities cannot underflow.
+    rest = len(y) % 16
+    return -float(
+        np.log(of_truth[rest:].reshape(16, -1).prod(0)).sum() + np.log(of_truth[:rest]).sum()
+    ) / len(y)
 
 
 def brier(y: Array, probabilities: Array, weights: Weights) -> float:
