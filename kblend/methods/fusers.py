@@ -52,7 +52,7 @@ class Average(Fitted):
             return "one model alone"
         power = f"power-{self.power:.3g} mean"
         names = {
-            "mean": "mean",
+            "mean": "mean of raw values",
             "median": "median",
             "rank": "mean of ranks",
             "log": "log fusion",
@@ -64,6 +64,8 @@ class Average(Fitted):
         if self.kind == "rank":
             return self._sum(lambda model: self._ranks(values[model], model))
         if self.kind == "mean":
+            if np.count_nonzero(self.weights) > len(values) / 3:
+                return np.einsum("m,mrc->rc", self.weights, values)
             return self._sum(lambda model: values[model])
         if self.kind == "median":
             fused = self._median(values)

@@ -7,6 +7,7 @@ import numpy as np
 from kblend.batches import Batch, weighted_sum
 from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fitted, Plan
+from kblend.methods.fusers import Average
 from kblend.metrics.losses import Loss, Squared
 from kblend.problem import Problem, Rows
 from kblend.saved import part
@@ -64,7 +65,10 @@ class Linear(Fitted):
 
 def weights_plan(problem: Problem, *, negative: bool = False) -> Plan:
     def fit(rows: Rows) -> Fitted:
-        return best_average(rows, negative)
+        average = best_average(rows, negative)
+        if problem.numeric and not problem.metric.logarithmic:  # the same blend, read straight from the pool
+            return Average("mean", average.weights)
+        return average
 
     return Plan([Candidate("weights", EachTarget(fit))])
 

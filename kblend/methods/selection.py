@@ -15,7 +15,7 @@ from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
 from kblend.task import Array
 
-_SCREEN_ROWS = 40_000  # on more rows, moves are screened on a sample and only the best few are scored in full
+_SCREEN_ROWS = 40_000  # a large pool's moves are screened on these, and only the best few scored in full
 _FINALISTS = 6
 _STEPS = (0.5, 0.25, 0.1, 0.03, 0.01)
 
@@ -72,7 +72,7 @@ class Mixer:
 
     def merits(self, weights: Array, models: Array, steps: Array) -> Array:
         """The merit of each move. Moves that screening rules out get -inf."""
-        sample = self.rows.sample(_SCREEN_ROWS)
+        sample = self.rows if len(self.rows) <= 2 * _SCREEN_ROWS else self.rows.sample(_SCREEN_ROWS)
         merits = self._exact(sample, weights, models, steps)
         if sample is not self.rows:
             finalists = np.argsort(-merits, kind="stable")[:_FINALISTS]

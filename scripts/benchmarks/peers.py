@@ -17,6 +17,7 @@ from benchmarks.data import Data, generate
 from benchmarks.timing import command, header, row, timed
 from kblend.methods import planner
 from kblend.metrics import resolve
+from kblend.parallel import one_blas_thread
 from kblend.pipeline import problem_of
 
 ROUNDS, TIMED_ROUNDS = 25, 2
@@ -53,7 +54,8 @@ def hillclimbers_step_seconds(data: Data, metric: str) -> float:
 
 def one_greedy_fit(pool: kblend.Pool, metric: str) -> None:
     problem = problem_of(pool, resolve(metric), 0)
-    planner("greedy")(problem, rounds=ROUNDS).candidates[0].fit(problem.rows())  # type: ignore[union-attr]
+    with one_blas_thread():  # as in combine
+        planner("greedy")(problem, rounds=ROUNDS).candidates[0].fit(problem.rows())  # type: ignore[union-attr]
 
 
 def speed(scale: float) -> None:
