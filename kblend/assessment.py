@@ -6,6 +6,7 @@ import numpy as np
 
 from kblend import decisions
 from kblend.batches import Source
+from kblend.correlation import between_models
 from kblend.crossfit import cross_fit_rule
 from kblend.errors import some
 from kblend.methods.base import Fitted, Plan, predictions
@@ -124,14 +125,6 @@ def model_scores(pool: Pool, rows: Rows) -> dict[str, float | None]:
     return scores
 
 
-def correlations(values: Array) -> Array:
-    """Between the models of (models, rows, columns) values. A constant model correlates with none."""
-    flat = (values - values.mean(1, keepdims=True, dtype=float)).reshape(len(values), -1)
-    lengths = np.sqrt(np.square(flat).sum(1, keepdims=True))
-    flat /= np.where(np.ptp(values, axis=1).any(1, keepdims=True), lengths, np.inf)
-    return (flat @ flat.T).clip(-1, 1)
-
-
 def messages(pool: Pool, level: str) -> tuple[str, ...]:
     return tuple(finding.message for finding in pool.findings if finding.level == level)
 
@@ -193,7 +186,7 @@ def _why_zero(problem: Problem, names: tuple[str, ...], weights: Array, method: 
     used = np.abs(weights).max(1) >= 5e-5  # a smaller weight prints as zero
     if used.all() or not used.any() or method == "best":
         return {}
-    likeness = correlations(problem.sample_values(_SAMPLE))
+    likeness = between_models(problem.sample_values(_SAMPLE))
     notes = {}
     for at in np.flatnonzero(~used):
         nearest = int(np.where(used, likeness[at], -2).argmax())

@@ -3,7 +3,11 @@
 import numpy as np
 
 from kblend.errors import KblendError
+from kblend.pool import Pool
 from kblend.task import Array
+
+DEFAULT_FOLDS = 5
+_MOST_FOLDS = 25
 
 
 def draw_folds(
@@ -45,3 +49,42 @@ def _consecutive(codes: Array, count: int) -> Array:
     sizes = np.bincount(codes)
     middles = (np.cumsum(sizes) - sizes / 2) / len(codes)
     return np.unique((middles * count).astype(np.intp), return_inverse=True)[1][codes]
+
+
+def folds_of(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
+    """Each row's fold, and how the folds came about, in words."""
+    assert pool.y is not None
+    given = pool.folds
+    if (
+        isinstance(given, np.ndarray)
+        and given.any()
+        and pool.time is None
+        and not _splits(given, pool.groups)
+    ):
+        count = int(given.max()) + 1
+        if count <= _MOST_FOLDS:
+            return given, f"the models' own {count} folds"
+        return given % 10, f"the models' own {count} folds, merged into 10"
+    count = given if isinstance(given, int) else DEFAULT_FOLDS
+    if count > _MOST_FOLDS:
+        raise KblendError(
+            f"--folds is {count}. Give at most {_MOST_FOLDS}: more take longer and tell no more."
+        )
+    folds = draw_folds(len(pool.y), count, seed=seed, strata=strata, groups=pool.groups, time=pool.time)
+    count = int(folds.max()) + 1
+    if pool.time is not None:
+        return folds, f"{count} blocks of time, each predicted from the earlier ones"
+    kind = "grouped" if pool.groups is not None else "random" if strata is None else "stratified"
+    unusable = ""
+    if isinstance(given, np.ndarray):
+        unusable = f", as the models' own {'split groups' if given.any() else 'are a single holdout'}"
+    return folds, f"{count} {kind} folds{unusable}"
+
+
+def _splits(folds: Array, groups: Array | None) -> bool:
+    """Whether some group lies in two folds."""
+    if groups is None:
+        return False
+    fold_of_group = np.empty(groups.max() + 1, folds.dtype)
+    fold_of_group[groups] = folds
+    return bool((fold_of_group[groups] != folds).any())

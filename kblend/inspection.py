@@ -1,7 +1,6 @@
 """`inspect`: the models' scores, correlations and findings, and on request which models earn their place."""
 
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from kblend import metrics, store
 from kblend.ablation import Ablation, ablate
-from kblend.assessment import correlations, messages, model_scores
+from kblend.assessment import messages, model_scores
+from kblend.correlation import between_models
 from kblend.errors import KblendError
 from kblend.metrics import MetricLike
 from kblend.parallel import one_blas_thread, workers
@@ -89,9 +89,7 @@ def inspect(
         raise KblendError(
             "inspect fits nothing without --ablation, so it has no work for --scheduler. Drop it."
         )
-    if ablation:
-        import_module("scipy.linalg")  # loaded first, so that its BLAS is limited too
-    with workers(jobs, scheduler), one_blas_thread():
+    with workers(jobs, scheduler), one_blas_thread(solving=ablation):
         unscored = _unscored(pool)
         if pool.y is None:
             return unscored
@@ -119,7 +117,7 @@ def likeness(pool: Pool) -> Array:
     sample = values[:, :: max(1, values.size // _SAMPLE_VALUES)]
     if pool.task.kind in ("labels", "lists"):
         return np.array([(sample[:, :2000] == model[:2000]).mean((1, 2)) for model in sample])
-    return correlations(sample)
+    return between_models(sample)
 
 
 def _unscored(pool: Pool) -> Inspection:
@@ -134,4 +132,4 @@ def _error_correlation(problem: Problem) -> Array:
     count = max(100, _SAMPLE_VALUES // (problem.models * problem.columns))
     y = problem.rows().sample(count).of(problem.y)
     truth = y == np.arange(problem.columns) if problem.scorer.multiclass else y
-    return correlations(problem.sample_values(count) - truth)
+    return between_models(problem.sample_values(count) - truth)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from kblend.errors import KblendError
@@ -49,8 +50,10 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread(solving: bool = False) -> Iterator[None]:
     """Our own threads share the work. One BLAS thread each gives the same bytes on any number of cores."""
+    if solving:
+        import_module("scipy.linalg")  # loaded first, so that its own BLAS is limited too
     with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 
@@ -109,5 +112,5 @@ def _alone(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> 
 
 
 def _on_worker(function: Callable[[Any, Item], Result], shared: Any, item: Item) -> Result:
-    with one_blas_thread():
+    with one_blas_thread(solving=True):
         return _alone(function, shared, item)

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,9 @@ from kblend.metrics import Metric, MetricLike
 from kblend.parallel import one_blas_thread, workers
 from kblend.pool import Pool
 from kblend.problem import Problem
-from kblend.recipe import Form, Recipe, as_classes
+from kblend.recipe import Recipe, as_classes
 from kblend.shares import Fixed, Weights, fixed_weights
-from kblend.task import Array, Task
+from kblend.task import Array, Form, Task
 from kblend.validation import validate
 
 
@@ -65,8 +64,7 @@ def combine(
     with workers(jobs, scheduler):
         if pool.y is None:
             return _without_labels(pool, named, method, fixed, seed, batch, options)
-        import_module("scipy.linalg")  # loaded first, so that its BLAS is limited too
-        with one_blas_thread():
+        with one_blas_thread(solving=method in FITTED):
             return _with_labels(pool, named, method, fixed, seed, batch, options, deadline)
 
 

@@ -9,15 +9,13 @@ import numpy as np
 
 from kblend.batches import Batch, Memo, Source
 from kblend.errors import KblendError
-from kblend.folds import draw_folds
+from kblend.folds import folds_of
 from kblend.metrics import Metric, Scorer, check_fits
 from kblend.metrics.losses import Logistic, Loss, Softmax, Squared
 from kblend.pool import Pool
 from kblend.spaces import LogOdds, Space, Values
 from kblend.task import Array, Task
 
-DEFAULT_FOLDS = 5
-_MOST_FOLDS = 25
 _MOST_GRADES = 1000
 
 
@@ -61,7 +59,7 @@ class Problem:
             raise KblendError(
                 f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse."
             )
-        folds, folding = _folds(pool, truth[:, 0] if labels else None, seed)
+        folds, folding = folds_of(pool, truth[:, 0] if labels else None, seed)
         shuffled = np.random.default_rng(seed).permutation(len(y))
         order = shuffled[np.argsort(folds.astype(np.uint8)[shuffled], kind="stable")]
         weights = (
@@ -247,41 +245,3 @@ class Rows:
             if problem is self.problem
             else self.memo(("target", column), lambda: Rows(problem, self.spans, self.clock))
         )
-
-
-def _folds(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
-    assert pool.y is not None
-    given = pool.folds
-    if (
-        isinstance(given, np.ndarray)
-        and given.any()
-        and pool.time is None
-        and not _splits(given, pool.groups)
-    ):
-        count = int(given.max()) + 1
-        if count <= _MOST_FOLDS:
-            return given, f"the models' own {count} folds"
-        return given % 10, f"the models' own {count} folds, merged into 10"
-    count = given if isinstance(given, int) else DEFAULT_FOLDS
-    if count > _MOST_FOLDS:
-        raise KblendError(
-            f"--folds is {count}. Give at most {_MOST_FOLDS}: more take longer and tell no more."
-        )
-    folds = draw_folds(len(pool.y), count, seed=seed, strata=strata, groups=pool.groups, time=pool.time)
-    count = int(folds.max()) + 1
-    if pool.time is not None:
-        return folds, f"{count} blocks of time, each predicted from the earlier ones"
-    kind = "grouped" if pool.groups is not None else "random" if strata is None else "stratified"
-    unusable = ""
-    if isinstance(given, np.ndarray):
-        unusable = f", as the models' own {'split groups' if given.any() else 'are a single holdout'}"
-    return folds, f"{count} {kind} folds{unusable}"
-
-
-def _splits(folds: Array, groups: Array | None) -> bool:
-    """Whether some group lies in two folds."""
-    if groups is None:
-        return False
-    fold_of_group = np.empty(groups.max() + 1, folds.dtype)
-    fold_of_group[groups] = folds
-    return bool((fold_of_group[groups] != folds).any())

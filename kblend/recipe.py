@@ -1,7 +1,5 @@
 """Everything that turns the models' test predictions into submitted values."""
 
-from typing import Literal
-
 import numpy as np
 
 from kblend.batches import Batch, Source
@@ -11,9 +9,7 @@ from kblend.methods.base import Fitted
 from kblend.methods.fusers import Average
 from kblend.parallel import threaded
 from kblend.saved import part
-from kblend.task import Array, Task
-
-Form = Literal["scores", "labels", "numbers", "lists"]
+from kblend.task import Array, Form, Task
 
 
 @part

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Label = str | int | float | bool
+Form = Literal["scores", "labels", "numbers", "lists"]  # what a submission holds
 Kind = Literal["binary", "multilabel", "multiclass", "regression", "scores", "labels", "lists"]
 
 

@@ -17,10 +17,6 @@ from kblend.cli.help import Command, option
 from kblend.errors import KblendError
 from kblend.parallel import workers
 
-_READING = (
-    "test", "labels", "target", "id", "pred", "classes", "positive", "folds", "groups", "time",
-    "sample_weight", "features", "test_features", "scale", "no_header", "sample", "keep",
-)  # fmt: skip
 _bold = partial(click.style, bold=True)
 
 
@@ -187,7 +183,7 @@ def _load(given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         given["metric"], given["direction"], given["metric_takes"]
     )  # a slip shows before the files are read
     given = {name: value for name, value in given.items() if value is not None and value != ()}
-    reading = {name: given.pop(name) for name in _READING if name in given}
+    reading = {name: given.pop(name) for name in options.READING if name in given}
     if isinstance(given.get("weights"), dict):
         reading["fixed"] = tuple(given["weights"])
     with workers(given.get("jobs")):

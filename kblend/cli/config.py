@@ -7,14 +7,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from kblend.cli.options import READING
 from kblend.errors import KblendError, unknown
 
 FILE = "kblend.toml"
-SHARED = (
-    "test", "labels", "sample", "scale", "no_header", "keep", "target", "id", "pred", "classes", "positive",
-    "features", "test_features", "metric", "direction", "metric_takes", "folds", "groups", "time",
-    "sample_weight", "seed", "jobs", "scheduler", "time_limit",
-)  # fmt: skip
+SHARED = (*READING, "metric", "direction", "metric_takes", "seed", "jobs", "scheduler", "time_limit")
 _FOLLOW_THE_METRIC = ("direction", "metric_takes")
 
 

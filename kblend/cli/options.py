@@ -10,6 +10,11 @@ from kblend.cli.help import option
 from kblend.methods import METHODS
 
 Decorator = Callable[[Any], Any]
+# The options that go to `kblend.load`.
+READING = (
+    "test", "labels", "target", "id", "pred", "classes", "positive", "folds", "groups", "time",
+    "sample_weight", "features", "test_features", "scale", "no_header", "sample", "keep",
+)  # fmt: skip
 
 
 def together(*decorators: Decorator) -> Decorator:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some, unknown
-from kblend.findings import Checks, sample_rows
 from kblend.inputs import extras
 from kblend.inputs.features import training_features
+from kblend.inputs.findings import Checks, sample_rows
 from kblend.inputs.gaps import compacted
 from kblend.inputs.layout import Layout, Shape, spelling
 from kblend.inputs.limits import precision

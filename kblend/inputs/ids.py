@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from kblend.correlation import correlations
 from kblend.errors import KblendError
-from kblend.inputs.correlation import correlations
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table
 from kblend.inputs.words import (

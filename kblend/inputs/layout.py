@@ -17,9 +17,8 @@ from kblend.inputs.predictions import Part
 from kblend.inputs.table import Column, Table
 from kblend.inputs.targets import value_columns
 from kblend.inputs.words import is_boolean, token
-from kblend.task import Array, Label, Task
+from kblend.task import Array, Form, Label, Task
 
-Form = Literal["scores", "labels", "numbers", "lists"]
 Holds = Literal["anything", "labels", "lists"]
 _STYLES: tuple[Callable[[str], str], ...] = (str, str.lower, str.upper, str.title)
 

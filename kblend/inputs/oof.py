@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from kblend.errors import KblendError, some
-from kblend.findings import sample_rows
 from kblend.inputs.extras import fold_codes, row_values
+from kblend.inputs.findings import sample_rows
 from kblend.inputs.gaps import unfilled
 from kblend.inputs.limits import LARGEST, are_sane
 from kblend.inputs.options import SCALES, Log

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from kblend.correlation import correlations
 from kblend.errors import KblendError, some
-from kblend.inputs.correlation import correlations
 from kblend.inputs.meaning import UNKNOWN, Meaning, column_sets, in_natural_order
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table, Type

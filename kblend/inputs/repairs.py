@@ -5,18 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kblend.correlation import correlations
 from kblend.errors import KblendError, some
-from kblend.inputs.correlation import correlations
 from kblend.inputs.options import SCALES, Log, Options
+from kblend.metrics.losses import sigmoid
 from kblend.task import Array, Task
 
-
-def _sigmoid(values: Array) -> Array:
-    return 1 / (1 + np.exp(-values.clip(-80, 80)))
-
-
 _LINKS: dict[str, Callable[[Array], Array]] = {
-    "logits": _sigmoid,
+    "logits": sigmoid,
     "percentages": lambda values: values / 100,
     "ranks": lambda values: values / np.nanmax(values, 0, initial=1),
     **SCALES,
@@ -71,9 +67,7 @@ def chance_link(values: Array, y: Array | None = None) -> str | None:
     if values.min() < 0:
         if ((values < -0.3) | (values > 1.3)).mean() > 0.2:
             return "logits"
-        closer = y is not None and np.mean((_sigmoid(values) - y) ** 2) < np.mean(
-            (values.clip(0, 1) - y) ** 2
-        )
+        closer = y is not None and np.mean((sigmoid(values) - y) ** 2) < np.mean((values.clip(0, 1) - y) ** 2)
         return "logits" if closer and values.min() < -0.3 else None
     if (
         values.max() > 3

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from kblend.errors import KblendError, some
-from kblend.findings import leaks
 from kblend.inputs.gaps import common_rows
+from kblend.inputs.leaks import leaks
 from kblend.inputs.oof import Oof
 from kblend.inputs.options import Log, Options
 from kblend.inputs.predictions import Part

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from kblend.correlation import correlations
 from kblend.errors import KblendError, some
-from kblend.inputs.correlation import correlations
 from kblend.inputs.ids import sample_ids
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table, as_text

@@ -37,6 +37,11 @@ def ranked(models: Iterable[ModelRow], higher_is_better: bool | None) -> list[Mo
     return sorted(models, key=lambda model: (model.score is None, sign * (model.score or 0)))
 
 
+def task_line(result: "Summary | Inspection") -> str:
+    rows = f"{result.rows:,} rows, {result.folding}" if result.rows else "with no true labels"
+    return f"{result.task}, {rows}"
+
+
 def metric_line(result: "Summary | Inspection") -> str:
     better = "higher" if result.higher_is_better else "lower"
     assumed = "; assumed, so set --metric if the contest uses another" if result.metric_assumed else ""

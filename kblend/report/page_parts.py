@@ -8,7 +8,7 @@ from kblend.blend import Blend
 from kblend.errors import some
 from kblend.inspection import Inspection
 from kblend.report.chart_data import Result, by_score, facts
-from kblend.report.formats import blend_line, decimals, figure, metric_line
+from kblend.report.formats import blend_line, decimals, figure, metric_line, task_line
 from kblend.report.frames import Columns, tables
 from kblend.report.page_markup import Markup, join, tag
 from kblend.summary import NOISE_ERRORS, Summary
@@ -34,8 +34,7 @@ def counted(count: int, noun: str) -> str:
 def answer(result: Result) -> Markup:
     """The verdict, the main figures, and what they are figures of."""
     about = facts(result)
-    task = f"{about.rows:,} rows, {about.folding}" if about.rows else "with no true labels"
-    lines = {"Task": f"{about.task}, {task}"} | ({"Metric": metric_line(about)} if about.rows else {})
+    lines = {"Task": task_line(about)} | ({"Metric": metric_line(about)} if about.rows else {})
     if isinstance(about, Inspection):
         return join([*_enough(about), definitions(lines)])
     # Under a metric of labels, the rival gets a tuned rule, and so beats its own row of the models' table.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kblend.errors import printable
-from kblend.report.formats import blend_line, decimals, figure, metric_line, ranked
+from kblend.report.formats import blend_line, decimals, figure, metric_line, ranked, task_line
 from kblend.summary import ModelRow, Summary
 from kblend.task import Array
 
@@ -91,10 +91,8 @@ def field(label: str, text: str) -> str:
 
 def _understood(result: "Summary | Inspection") -> str:
     lines = [field("" if at else "Read", line) for at, line in enumerate(result.understood)]
-    if not result.rows:
-        return "\n".join([*lines, field("Task", f"{result.task}, with no true labels")])
-    task = f"{result.task}, {result.rows:,} rows, {result.folding}"
-    return "\n".join([*lines, field("Task", task), field("Metric", metric_line(result))])
+    metric = [field("Metric", metric_line(result))] if result.rows else []
+    return "\n".join([*lines, field("Task", task_line(result)), *metric])
 
 
 def _candidates(summary: Summary, places: int, bold: Emphasis) -> str:

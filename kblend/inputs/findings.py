@@ -1,16 +1,15 @@
 """What is suspicious in predictions. Everything here works on samples of rows, so it is quick on any pool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from kblend.correlation import correlations
 from kblend.errors import KblendError, some
-from kblend.inputs.correlation import correlations
+from kblend.inputs.leaks import as_columns
 from kblend.inputs.options import Log
-from kblend.ranks import average_ranks
 from kblend.task import Array, Task
 
-Samples = Mapping[str, tuple[Array, Array]]  # for each model: some of its values, and their labels
 _SAMPLE_ROWS = 10_000
 _SAMPLE_VALUES = 500_000
 
@@ -22,72 +21,6 @@ def sample_rows(rows: int, values_a_row: int = 1) -> Array:
         if rows <= most
         else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
     )
-
-
-def _as_columns(y: Array, task: Task) -> Array:
-    return y == np.arange(len(task.classes)) if task.kind == "multiclass" else y
-
-
-def _unexplained(values: Array, y: Array, task: Task) -> float:
-    """The share of the labels' variance that a model leaves, on its own best scale."""
-    truth = _as_columns(y, task).astype(float)
-    if task.kind == "multiclass":
-        fit = correlations((values - truth.mean(0)).reshape(1, -1), (truth - truth.mean(0)).reshape(1, -1))[0]
-    else:
-        fit = np.diagonal(correlations(values.T, truth.T))
-    return float(1 - np.mean(fit.clip(0) ** 2))
-
-
-def _mistakes(values: Array, y: Array, task: Task) -> float:
-    """An error from 0 for a perfect model to 1 for a useless one, which calibration does not change."""
-    if task.kind == "regression":
-        return float(np.sqrt(max(_unexplained(values, y, task), 0)))
-    truth = _as_columns(y, task).astype(bool)
-    if task.kind == "multiclass":
-        chance = 1 - truth.mean(0).max()
-        return float((values.argmax(1) != y[:, 0]).mean() / chance) if chance else 1.0
-    misses = []
-    for scores, positive in zip(values.T, truth.T, strict=True):
-        if 0 < (count := positive.sum()) < len(positive):
-            above = average_ranks(scores)[positive].sum() - count * (count - 1) / 2
-            misses.append(2 * (1 - above / (count * (len(positive) - count))))
-    return float(np.mean(misses)) if misses else 1.0
-
-
-def leaks(samples: Samples, task: Task, log: Log) -> list[str]:
-    """The models that are too good to be out of fold. Those that are only suspiciously good get a warning."""
-    errors = {name: _mistakes(*sample, task) for name, sample in samples.items() if len(sample[1]) >= 20}
-    copies = [
-        name
-        for name in errors
-        if np.allclose(samples[name][0], _as_columns(samples[name][1], task), 1e-6, 1e-9)
-    ]
-    order = sorted(errors, key=lambda name: (errors[name], name))
-    # Leaks are a minority far ahead of every other model. If the next best is near perfect too, the problem
-    # is easy.
-    for count in range(len(order) // 2, 0, -1):
-        ahead, behind = errors[order[count - 1]], errors[order[count]]
-        y = samples[order[count]][1]
-        rarer = (
-            len(y) if task.kind == "regression" else len(y) - np.unique(y[:, 0], return_counts=True)[1].max()
-        )
-        if behind < 0.03 or behind * rarer < 4 or order[count] in copies:
-            continue
-        # Beside nothing but useless models, a good one proves nothing.
-        if ahead < behind / 8 and (
-            ahead < 0.01 or (ahead < 0.1 and behind < 0.85 and len(order) > 2 * count)
-        ):
-            return sorted({*order[:count], *copies})
-        if ahead < behind / 2.5 and behind < 0.85 and len(order) > 2 * count and count <= 2:
-            log.warn(
-                "too_good",
-                f"{some(order[:count])}: the error is {ahead / behind:.0%} of the next best model's. "
-                "Check that these predictions are out of fold.",
-                order[:count],
-            )
-            break
-    soft = [name for name in order if name not in copies]
-    return copies if soft and (errors[soft[0]] > 0.001 or task.kind == "regression") else []
 
 
 def _flat(values: Array) -> Array:
@@ -165,7 +98,7 @@ class Checks:
         self, flat: Array, sample: Array, y: Array, positional: Array, together: Array, tested: Array | None
     ) -> None:
         """A model that is sure of itself, yet unrelated to the labels, is useless or in another order."""
-        truth = _flat(_as_columns(y, self.task)[None].astype(float))
+        truth = _flat(as_columns(y, self.task)[None].astype(float))
         fit = correlations(flat, truth)[:, 0]
         spread = flat.std(1) / (truth.std() or 1)  # also the correlation that a calibrated model would have
         noise = 3.5 / np.sqrt(len(y))
@@ -184,7 +117,7 @@ class Checks:
             shuffled = self._named(lost & positional & agrees)
         elif lost.all() and len(flat) > 1 and positional.all() and np.median(together[0, 1:]) > 0.6:
             # Bold models that agree, and have the labels' mean: it is the labels that are out of order.
-            gaps = np.abs(sample.mean(1) - _as_columns(y, self.task).mean(0))
+            gaps = np.abs(sample.mean(1) - as_columns(y, self.task).mean(0))
             shuffled = names if gaps.max() < 0.15 * truth.std() and np.median(spread) > 0.3 else []
         if refused := [name for name in shuffled if name not in self.keep]:
             raise KblendError(

@@ -17,3 +17,10 @@ def correlations(one: Array, other: Array | None = None) -> Array:
 
     ours = standard(one)
     return ours @ (ours if other is None else standard(other)).T
+
+
+def between_models(values: Array) -> Array:
+    """Of (models, rows, columns) values. Columns are centred, so class priors do not count as agreement."""
+    centred = values - values.mean(1, keepdims=True, dtype=float)
+    varies = np.ptp(values, axis=1, keepdims=True) > 0
+    return correlations((centred * varies).reshape(len(values), -1)).clip(-1, 1)
