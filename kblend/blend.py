@@ -162,7 +162,7 @@ class Blend:
                 content["submission_sha256"],
             )
         except (KeyError, TypeError, ValueError) as error:
-            raise KblendError(f"{path} is damaged ({error!r}). Run combine again to save it anew.") from error
+            raise KblendError(f"{path} is damaged ({error}). Run combine again to save it anew.") from error
         return blend
 
     def save_predictions(

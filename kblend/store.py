@@ -63,7 +63,7 @@ def write(path: Path, content: dict[str, Any]) -> None:
 
 def read(path: PathLike) -> dict[str, Any]:
     try:
-        content = json.loads(Path(path).read_bytes())
+        content = json.loads(Path(path).read_bytes(), parse_constant=int)  # which refuses NaN
         version = int(content.pop("kblend_format"))
     except OSError as error:
         raise KblendError(

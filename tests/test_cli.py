@@ -88,7 +88,9 @@ def test_apply_needs_only_the_models_in_use():
     assert "m2" in said("apply submission.blend.json submissions/test_m0.csv -o other.csv")
 
 
-@pytest.mark.parametrize("content", ["", "[1]", '{"kblend_format": 1}', '{"kblend_format": 99}'])
+@pytest.mark.parametrize(
+    "content", ["", "[1]", '{"kblend_format": 1, "a": NaN}', '{"kblend_format": 1}', '{"kblend_format": 99}']
+)
 def test_a_damaged_or_later_blend_is_refused(content):
     Path("bad.blend.json").write_text(content)
     assert "bad.blend.json" in said("apply bad.blend.json submissions/*.csv")
@@ -228,3 +230,13 @@ def test_hard_labels_of_three_classes_need_a_named_metric():
     hard = [{name: names[p.argmax(1)] for name, p in each.items()} for each in (oof, test)]
     with pytest.raises(kblend.KblendError, match="--metric"):
         kblend.combine(kblend.Pool(*hard, y=names[y]))
+
+
+@pytest.mark.parametrize(
+    ("option", "typed", "meant"),
+    [("--target", "outcom", "outcome"), ("--pred", "prd", "pred"), ("--folds", "outcom", "outcome")],
+)
+def test_a_misspelt_column_gets_a_suggestion(option, typed, meant):
+    for path in Path("oof").iterdir():
+        pl.read_csv(path).rename({"target": "outcome"}).write_csv(path)
+    assert f"Did you mean {meant}?" in said(f"combine oof/*.csv {option} {typed}")

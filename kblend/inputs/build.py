@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kblend.errors import KblendError, some, unknown
+from kblend.errors import KblendError, some, suggestion, unknown
 from kblend.inputs import extras
 from kblend.inputs.features import training_features
 from kblend.inputs.findings import Checks, sample_rows
@@ -246,8 +246,10 @@ def _listed_columns(parts: Sequence[Part]) -> str:
 def _no_labels(roles: Roles) -> KblendError:
     table, wanted = roles.tables[0], roles.options.target
     held = "" if table.unnamed else f" (it has {some(table.names, 12)})"
+    missing = [name for name in wanted if not table.find(name)]
+    close = suggestion(missing[0], table.names) if missing else ""
     return KblendError(
         f"{table.label} has no column of "
-        f"labels{f' named {some(wanted)} beside its predictions' if wanted else ''}{held}. Pass the "
+        f"labels{f' named {some(wanted)} beside its predictions' if wanted else ''}{held}.{close} Pass the "
         "training table with --labels, and name the labels' column with --target. In Python, pass y."
     )
