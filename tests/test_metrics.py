@@ -189,3 +189,9 @@ def test_a_function_needs_a_direction_and_its_failure_is_explained():
         kblend.combine(pools.pool(), sk.roc_auc_score)
     with pytest.raises(kblend.KblendError, match="--metric-takes labels"):
         kblend.combine(pools.pool(), sk.f1_score, "mean", direction="maximize")
+
+
+def test_a_distance_to_classes_that_are_not_0_and_1_is_refused():
+    oof, _, y, _ = pools.arrays()
+    with pytest.raises(kblend.KblendError, match="coded as 0 and 1"):
+        kblend.combine(kblend.Pool(oof=oof, y=2 * y - 1), "rmse")

@@ -97,7 +97,7 @@ def auto_plan(problem: Problem) -> Plan:
         from kblend.methods.search import sampled_search  # Optuna is slow to import
 
         search = sampled_search(problem, MOST_ROWS)
-        return Plan([*candidates, *search.candidates], "mix", study=search.study)
+        return Plan([*candidates, *search.candidates], "mix", notes=search.notes, study=search.study)
     return Plan(candidates, "mix")
 
 

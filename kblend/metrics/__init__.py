@@ -62,6 +62,8 @@ def check_fits(metric: Metric, task: Task) -> None:
         need = "two classes, or a column for each class"
     elif metric.takes == "numbers" and task.kind == "multiclass":
         need = "one number for each target"
+    elif metric.takes == "numbers" and any(c not in (0, 1) for c in task.classes if not isinstance(c, str)):
+        need = "amounts, or two classes coded as 0 and 1"
     elif metric.two_classes_only and len(task.classes) != 2:
         need = "two classes (with more, use f1_macro, f1_micro or f1_weighted)"
     else:

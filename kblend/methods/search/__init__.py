@@ -71,12 +71,8 @@ def search_plan(
     )
 
     def notes(shares: Array) -> list[str]:
-        if runner.study is None:
-            return []
-        said = [
-            f"The study holds {len(runner.study.get_trials(deepcopy=False)):,} trials{runner.stopped_by}."
-        ]
-        if not shares[-1]:
+        said = runner.notes()
+        if said and not shares[-1]:
             said.append(
                 "The search did not beat its start beyond noise on held-out rows, so the result is the "
                 "start. --keep-search submits the best trial anyway."
@@ -90,7 +86,9 @@ def sampled_search(problem: Problem, most_rows: int) -> Plan:
     """The default search as one of `auto`'s candidates, on a sample of a large pool's rows."""
     freedom = Freedom.of(problem, None, None, False, False, None)
     runner = Runner(Settings(freedom, DEFAULT, False, most_rows), TRIALS, None, "kblend")
-    return Plan([JointCandidate("optuna", runner.fit_all)], study=lambda: runner.study)
+    return Plan(
+        [JointCandidate("optuna", runner.fit_all)], notes=lambda _: runner.notes(), study=lambda: runner.study
+    )
 
 
 def _start(rows: Rows, freedom: Freedom) -> Fitted:
@@ -104,6 +102,11 @@ class Runner:
         self.settings, self.trials, self.location, self.name = settings, trials, location, name
         self.study: optuna.Study | None = None
         self.stopped_by = ""
+
+    def notes(self) -> list[str]:
+        if self.study is None:
+            return []
+        return [f"The study holds {len(self.study.get_trials(deepcopy=False)):,} trials{self.stopped_by}."]
 
     def fit_all(
         self, problem: Problem, held_out: Sequence[int | None], deadline: float | None
