@@ -240,3 +240,15 @@ def test_a_misspelt_column_gets_a_suggestion(option, typed, meant):
     for path in Path("oof").iterdir():
         pl.read_csv(path).rename({"target": "outcome"}).write_csv(path)
     assert f"Did you mean {meant}?" in said(f"combine oof/*.csv {option} {typed}")
+
+
+def test_a_sample_that_asks_for_the_other_class_is_not_filled_with_this_one():
+    pl.DataFrame({"id": range(300, 450), "class_0": 0.5}).write_csv("sample.csv")
+    assert "--positive 0" in said("combine oof/*.csv --method mean --sample sample.csv")
+    run("combine oof/*.csv --method mean --sample sample.csv --positive 0")
+    assert (
+        np.corrcoef(pl.read_csv("submission.csv")["class_0"], pl.read_csv("submissions/test_m0.csv")["pred"])[
+            0, 1
+        ]
+        < -0.7
+    )

@@ -16,7 +16,7 @@ from kblend.inputs.meaning import Meaning, column_sets, in_natural_order
 from kblend.inputs.predictions import Part
 from kblend.inputs.table import Column, Table
 from kblend.inputs.targets import value_columns
-from kblend.inputs.words import is_boolean, token
+from kblend.inputs.words import is_boolean, token, words
 from kblend.task import Array, Form, Label, Task
 
 Holds = Literal["anything", "labels", "lists"]
@@ -197,6 +197,14 @@ class Layout:
                 f"blend gives {form} in {len(names)}. Choose a --metric for probabilities, such as logloss, "
                 "or drop --sample."
             )
+        if form == "scores" and task.kind == "binary" and len(shape.columns) == 1:
+            name, other = shape.columns[0], task.classes[0]
+            if name not in task.targets and [token(w) for w in words(name)[-1:]] == [token(other)]:
+                raise KblendError(
+                    f"The sample submission {shape.sample} has the column {name}, but the blend scores the "
+                    f"class {task.classes[1]}. Pass --positive {other}, or --target {name} if that is the "
+                    "target's name."
+                )
         return shape.columns
 
     def _spelled(self, task: Task) -> list[str]:
