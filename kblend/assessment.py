@@ -14,11 +14,11 @@ from kblend.methods.selection import single_merits
 from kblend.methods.voting import Vote
 from kblend.metrics import Metric
 from kblend.parallel import threaded
-from kblend.pool import Model, Pool
+from kblend.pool import Model, Pool, messages
 from kblend.problem import Problem, Rows
 from kblend.recipe import Recipe
 from kblend.saved import can_save
-from kblend.summary import CandidateRow, ModelRow, Summary, finite
+from kblend.summary import LEAST_WEIGHT, CandidateRow, ModelRow, Summary, finite
 from kblend.task import Array
 from kblend.uncertainty import merits_on_draws, standard_error
 from kblend.validation import Outcome
@@ -46,8 +46,8 @@ def unscored_summary(pool: Pool, recipe: Recipe, method: str, metric: Metric | N
         description=recipe.fitted.describe(),
         models=_model_rows(pool, recipe, weights, {}, {}),
         understood=pool.understood,
-        notes=(*messages(pool, "note"), *_vote_notes(pool, recipe)),
-        warnings=messages(pool, "warning"),
+        notes=(*messages(pool.findings, "note"), *_vote_notes(pool, recipe)),
+        warnings=messages(pool.findings, "warning"),
         metric=metric.name if metric else None,
         decision=recipe.rule.describe(),
     )
@@ -125,21 +125,17 @@ def model_scores(pool: Pool, rows: Rows) -> dict[str, float | None]:
     return scores
 
 
-def messages(pool: Pool, level: str) -> tuple[str, ...]:
-    return tuple(finding.message for finding in pool.findings if finding.level == level)
-
-
 def _unmeasured(
     pool: Pool, problem: Problem, plan: Plan, outcome: Outcome, recipe: Recipe, method: str, weights: Array
 ) -> Summary:
-    notes = [*messages(pool, "note"), *plan.notes(outcome.shares), *_vote_notes(pool, recipe)]
+    notes = [*messages(pool.findings, "note"), *plan.notes(outcome.shares), *_vote_notes(pool, recipe)]
     if outcome.unfinished:
         notes.append(f"The time limit left no time for: {some(outcome.unfinished, 12)}.")
     if not can_save(recipe):
         notes.append(
             "This blend holds your own estimator, so it cannot be saved or replayed: that takes a pickle."
         )
-    warnings = list(messages(pool, "warning"))
+    warnings = list(messages(pool.findings, "warning"))
     if recipe.public:
         warnings.append(
             f"{some(recipe.public)} joins at a fixed weight. It has no OOF, so cv_score leaves it out."
@@ -183,7 +179,7 @@ def _model_rows(
 
 
 def _why_zero(problem: Problem, names: tuple[str, ...], weights: Array, method: str) -> dict[str, str]:
-    used = np.abs(weights).max(1) >= 5e-5  # a smaller weight prints as zero
+    used = np.abs(weights).max(1) >= LEAST_WEIGHT
     if used.all() or not used.any() or method == "best":
         return {}
     likeness = between_models(problem.sample_values(_SAMPLE))

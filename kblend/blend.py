@@ -11,7 +11,7 @@ from kblend import store
 from kblend.atomic import replacing
 from kblend.errors import KblendError
 from kblend.parallel import one_blas_thread
-from kblend.pool import Finding, Pool
+from kblend.pool import Finding, Pool, messages
 from kblend.recipe import Recipe
 from kblend.saved import can_save, decode, encode
 from kblend.store import PathLike
@@ -103,9 +103,7 @@ class Blend:
         """The summary, with the files and findings of new test predictions in place of the first run's."""
         sources = dict(zip(self.recipe.needed, applied.sources, strict=True))
         models = tuple(replace(model, test=sources.get(model.name)) for model in self.summary.models)
-        notes, warnings = (
-            tuple(f.message for f in applied.findings if f.level == level) for level in ("note", "warning")
-        )
+        notes, warnings = messages(applied.findings, "note"), messages(applied.findings, "warning")
         return replace(self.summary, models=models, notes=notes, warnings=warnings)
 
     def write(

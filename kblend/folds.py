@@ -59,7 +59,7 @@ def folds_of(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
         isinstance(given, np.ndarray)
         and given.any()
         and pool.time is None
-        and not _splits(given, pool.groups)
+        and (pool.groups is None or not splits_groups(given, pool.groups))
     ):
         count = int(given.max()) + 1
         if count <= _MOST_FOLDS:
@@ -81,10 +81,8 @@ def folds_of(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
     return folds, f"{count} {kind} folds{unusable}"
 
 
-def _splits(folds: Array, groups: Array | None) -> bool:
-    """Whether some group lies in two folds."""
-    if groups is None:
-        return False
+def splits_groups(folds: Array, groups: Array) -> bool:
+    """Whether some group lies in two folds. Groups are codes from 0."""
     fold_of_group = np.empty(groups.max() + 1, folds.dtype)
     fold_of_group[groups] = folds
     return bool((fold_of_group[groups] != folds).any())

@@ -8,13 +8,13 @@ import numpy as np
 
 from kblend import metrics, store
 from kblend.ablation import Ablation, ablate
-from kblend.assessment import messages, model_scores
+from kblend.assessment import model_scores
 from kblend.correlation import between_models
 from kblend.errors import KblendError
 from kblend.metrics import MetricLike
 from kblend.parallel import one_blas_thread, workers
 from kblend.pipeline import problem_of
-from kblend.pool import Pool
+from kblend.pool import Pool, messages
 from kblend.problem import Problem
 from kblend.summary import ModelRow
 from kblend.task import Array
@@ -122,7 +122,7 @@ def likeness(pool: Pool) -> Array:
 
 def _unscored(pool: Pool) -> Inspection:
     rows = tuple(ModelRow(m.name, m.oof_source, m.test_source, note=m.left_out) for m in pool.models)
-    notes, warnings = messages(pool, "note"), messages(pool, "warning")
+    notes, warnings = messages(pool.findings, "note"), messages(pool.findings, "warning")
     return Inspection(
         pool.task.kind, rows, pool.understood, notes, warnings, pool.names, likeness(pool), pool=pool
     )

@@ -131,7 +131,7 @@ def _with_labels(
         mix = Average(kind, np.array([1 - sum(fixed.public.values()), *fixed.public.values()]))
         recipe = replace(recipe, public=tuple(fixed.public), public_mix=mix)
     summary = scored_summary(pool, problem, plan, outcome, recipe, method, assumed=named is None)
-    problem.source.memo.clear()  # the transformed copies, which are half the pool's size again
+    problem.release()
     return Blend(recipe, summary, pool, Evidence(problem, outcome.scores, outcome.submitted), plan.study())
 
 

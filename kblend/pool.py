@@ -1,5 +1,6 @@
 """Aligned predictions: the one thing that every method takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,6 +20,10 @@ class Finding:
     message: str
     models: tuple[str, ...] = ()
     level: Literal["note", "warning"] = "warning"
+
+
+def messages(findings: Iterable[Finding], level: str) -> tuple[str, ...]:
+    return tuple(finding.message for finding in findings if finding.level == level)
 
 
 @dataclass(frozen=True)

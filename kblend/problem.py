@@ -154,6 +154,11 @@ class Problem:
         """The folds that get held-out predictions. By time, the first has nothing before it."""
         return range(int(self.by_time), len(self.edges) - 1)
 
+    def release(self) -> None:
+        """Free the transformed copies, each target's too. They are half the pool's size again."""
+        self.source.memo.clear()
+        self.memo.clear()
+
     def scored(self) -> "Rows":
         return self.memo("scored", lambda: self.rows(self.scored_folds))
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from kblend.saved import part
 
+LEAST_WEIGHT = 5e-5  # a smaller weight prints as zero
 NOISE_ERRORS = 2  # a gain counts as real beyond this many standard errors
 
 
@@ -54,6 +55,10 @@ class Summary:
     candidates: tuple[CandidateRow, ...] = ()
 
     @property
+    def beyond_noise(self) -> bool:
+        return self.gain_error is not None and abs(self.gain or 0) > NOISE_ERRORS * self.gain_error
+
+    @property
     def verdict(self) -> str:
         """One sentence on whether the gain is beyond noise."""
         if self.cv_score is None:
@@ -66,9 +71,7 @@ class Summary:
             judgement = "with too few rows to tell that from noise"
         else:
             size += f" ± {self.gain_error:.2g}"
-            judgement = (
-                f"which is {'beyond' if abs(self.gain) > NOISE_ERRORS * self.gain_error else 'within'} noise"
-            )
+            judgement = f"which is {'beyond' if self.beyond_noise else 'within'} noise"
         if self.gain < 0:
             rival = f"the model that is best in hindsight ({self.best_model})"
         return f"On held-out rows it {'beats' if self.gain > 0 else 'trails'} {rival} by {size}, {judgement}."

@@ -25,10 +25,15 @@ def standard_error(first: Array, second: Array) -> float:
     return float(differences.std(ddof=1)) if len(differences) > 3 else np.inf
 
 
+def improves(merit: float, best: float) -> bool:
+    """Whether a merit is higher by more than rounding."""
+    return bool(merit > best and not np.isclose(merit, best, rtol=1e-8, atol=0))
+
+
 def beats(rows: Rows, challenger: Array, incumbent: Array, errors: float) -> bool:
     """Whether the challenger's merit is higher by more than this many standard errors."""
     ahead, behind = rows.merit(challenger), rows.merit(incumbent)
-    if ahead <= behind or np.isclose(ahead, behind, rtol=1e-8, atol=0):
+    if not improves(ahead, behind):
         return False
     noise = standard_error(merits_on_draws(rows, challenger, 16), merits_on_draws(rows, incumbent, 16))
     return behind == -np.inf or ahead - behind > errors * noise

@@ -147,7 +147,9 @@ def _blend(given: dict[str, Any]) -> None:
         )
     pool, rest = _load(given)
     if pool.test is None and output is not None:
-        _warn(tuple(finding.message for finding in pool.findings if finding.level == "warning"))
+        from kblend.pool import messages
+
+        _warn(messages(pool.findings, "warning"))
         raise KblendError(
             f"No test predictions were found, so {output} cannot be written. Add --test, or drop -o."
         )

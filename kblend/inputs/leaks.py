@@ -7,7 +7,7 @@ import numpy as np
 from kblend.correlation import correlations
 from kblend.errors import some
 from kblend.inputs.options import Log
-from kblend.ranks import average_ranks
+from kblend.metrics.formulas import auc
 from kblend.task import Array, Task
 
 Samples = Mapping[str, tuple[Array, Array]]  # for each model: some of its values, and their labels
@@ -17,29 +17,17 @@ def as_columns(y: Array, task: Task) -> Array:
     return y == np.arange(len(task.classes)) if task.kind == "multiclass" else y
 
 
-def _unexplained(values: Array, y: Array, task: Task) -> float:
-    """The share of the labels' variance that a model leaves, on its own best scale."""
-    truth = as_columns(y, task).astype(float)
-    if task.kind == "multiclass":
-        fit = correlations((values - truth.mean(0)).reshape(1, -1), (truth - truth.mean(0)).reshape(1, -1))[0]
-    else:
-        fit = np.diagonal(correlations(values.T, truth.T))
-    return float(1 - np.mean(fit.clip(0) ** 2))
-
-
 def _mistakes(values: Array, y: Array, task: Task) -> float:
     """An error from 0 for a perfect model to 1 for a useless one, which calibration does not change."""
     if task.kind == "regression":
-        return float(np.sqrt(max(_unexplained(values, y, task), 0)))
+        fit = np.diagonal(correlations(values.T, y.T))
+        return float(np.sqrt(max(1 - np.mean(fit.clip(0) ** 2), 0)))
     truth = as_columns(y, task).astype(bool)
     if task.kind == "multiclass":
         chance = 1 - truth.mean(0).max()
         return float((values.argmax(1) != y[:, 0]).mean() / chance) if chance else 1.0
-    misses = []
-    for scores, positive in zip(values.T, truth.T, strict=True):
-        if 0 < (count := positive.sum()) < len(positive):
-            above = average_ranks(scores)[positive].sum() - count * (count - 1) / 2
-            misses.append(2 * (1 - above / (count * (len(positive) - count))))
+    areas = [auc(positive, scores, None) for scores, positive in zip(values.T, truth.T, strict=True)]
+    misses = [2 * (1 - area) for area in areas if not np.isnan(area)]
     return float(np.mean(misses)) if misses else 1.0
 
 

@@ -17,6 +17,7 @@ BASE_STRENGTH = 30.0
 MOST_ROWS = 50_000  # corrections are fitted on a sample of this size
 _MOST_CONTRASTS = 24
 _CENTRES = 300
+_SHARPNESS = 0.6
 _LEVELS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
@@ -148,13 +149,13 @@ class Bumps(Basis):
     name = "a kernel correction"
 
     @classmethod
-    def of(cls, rows: Rows, sharpness: float) -> "Bumps":
+    def of(cls, rows: Rows) -> "Bumps":
         contrasts, columns = Contrasts.of(rows, equalised=True), rows.problem.columns
         table = np.hstack([contrasts.table(batch) for batch in rows.sample(5000).batches()]).astype(float)
         counts = np.array([columns, len(contrasts.directions) * columns, len(contrasts.feature_centres)])
         spread = np.ones((len(table), 1))
         spread[:columns] = table[:columns].std(1, keepdims=True) + 1e-6
-        reach = np.sqrt(sharpness / np.repeat(counts, counts))[:, None]
+        reach = np.sqrt(_SHARPNESS / np.repeat(counts, counts))[:, None]
         unplaced = cls(contrasts, table.mean(1, keepdims=True), spread, reach, np.empty(0))
         chosen = np.linspace(0, table.shape[1] - 1, min(_CENTRES, table.shape[1])).astype(int)
         anchors = unplaced._points(table[:, chosen]).T.astype(np.float32, order="C")
@@ -225,8 +226,8 @@ def gated(rows: Rows, strength: float) -> Corrected:
     return _corrected(rows, rows.memo("gates", lambda: Gates.of(rows)), strength)
 
 
-def kernel(rows: Rows, strength: float, sharpness: float = 0.6) -> Corrected:
-    basis = rows.memo(("bumps", sharpness), lambda: Bumps.of(rows, sharpness))
+def kernel(rows: Rows, strength: float) -> Corrected:
+    basis = rows.memo("bumps", lambda: Bumps.of(rows))
     return _corrected(rows, basis, strength, relative=True)
 
 

@@ -53,11 +53,7 @@ def estimated(rows: Rows, estimator: Any, space: Space) -> Estimated:
     problem, name = rows.problem, type(estimator).__name__
     table, y = np.vstack([_table(space, batch) for batch in rows.batches()]), rows.of(problem.y)
     try:
-        model = clone(estimator)
-        seeds = [
-            key for key, value in model.get_params().items() if key.endswith("random_state") and value is None
-        ]
-        model.set_params(**dict.fromkeys(seeds, problem.seed))
+        model = seeded(clone(estimator), problem.seed)
         if is_classifier(model):
             if problem.numeric:
                 raise TypeError("it is a classifier, and the target is a number")
@@ -79,6 +75,14 @@ def estimated(rows: Rows, estimator: Any, space: Space) -> Estimated:
         problem.columns,
         problem.source.features is not None,
     )
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """The estimator, with `seed` for every random state that was left unset."""
+    unset = [
+        key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
 
 
 def _table(space: Space, batch: Batch) -> Array:

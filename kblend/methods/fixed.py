@@ -117,8 +117,9 @@ def fuse(
     if options.get("fallback") is not None:
         options["fallback"] = f"array {options['fallback']}"
     given = None if weights is None else np.asarray(weights, float)
-    ready = fusion(method, values.astype(float), names, task, given, None, seed, **options)
-    fused = np.vstack([ready.fitted.predict(batch) for batch in Source(values.astype(float)).batches()])
+    values = values.astype(float)
+    ready = fusion(method, values, names, task, given, None, seed, **options)
+    fused = np.vstack([ready.fitted.predict(batch) for batch in Source(values).batches()])
     if task.kind == "labels":
         fused = ready.task.labels_at(fused)
     elif method in VOTES and stacked.dtype.kind in "iu" and not (fused % 1).any():

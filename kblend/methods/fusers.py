@@ -17,7 +17,7 @@ from kblend.spaces import Quantiles
 from kblend.task import Array
 
 Meaning = Literal["numbers", "probabilities", "classes"]  # "classes": each row's probabilities sum to 1
-_EXPONENTS = {"mean": 1.0, "geometric": 0.0, "harmonic": -1.0}
+_EXPONENTS = {"geometric": 0.0, "harmonic": -1.0}
 _MEDIAN_ROWS = 4096
 _MOST_KEPT_RANKS = 40
 

@@ -14,6 +14,7 @@ from kblend.metrics.losses import Squared
 from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
 from kblend.task import Array
+from kblend.uncertainty import improves
 
 _SCREEN_ROWS = 40_000  # a large pool's moves are screened on these, and only the best few scored in full
 _FINALISTS = 6
@@ -131,7 +132,7 @@ def _greedy(rows: Rows, rounds: int, bags: int) -> Fitted:
         for size in range(1, rounds + 1):
             merits = mixer.merits(weights, models, np.full(len(models), 1 / size))
             weights = _moved(weights, models[merits.argmax()], 1 / size)
-            if size == 1 or _improves(merits.max(), best_merit):
+            if size == 1 or improves(merits.max(), best_merit):
                 best, best_merit = weights, merits.max()
             if size < rounds and rows.clock.is_up():
                 break
@@ -153,15 +154,11 @@ def _hill(rows: Rows, rounds: int, negative: bool) -> Fitted:
             allowed = negative | ((1 - steps) * weights[models] + steps >= 0)
             models, steps = models[allowed], steps[allowed]
             merits = mixer.merits(weights, models, steps)
-            if _improves(merits.max(), best):
+            if improves(merits.max(), best):
                 weights, best = _moved(weights, models[merits.argmax()], steps[merits.argmax()]), merits.max()
                 break
             sizes.pop(0)
     return _average(rows.problem, weights)
-
-
-def _improves(merit: float, best: float) -> bool:
-    return bool(merit > best and not np.isclose(merit, best, rtol=1e-8, atol=0))
 
 
 def _moved(weights: Array, model: int, step: float) -> Array:

@@ -7,7 +7,7 @@ from kblend.blend import Blend
 from kblend.inspection import Inspection, likeness
 from kblend.parallel import one_blas_thread
 from kblend.report.formats import ranked
-from kblend.summary import ModelRow, Summary
+from kblend.summary import LEAST_WEIGHT, ModelRow, Summary
 from kblend.task import Array
 
 Result = Blend | Inspection
@@ -24,7 +24,7 @@ def by_score(result: Result) -> list[ModelRow]:
 
 
 def is_used(model: ModelRow) -> bool:
-    return abs(model.weight) >= 5e-5  # a smaller weight prints as zero
+    return abs(model.weight) >= LEAST_WEIGHT
 
 
 def leading(models: list[ModelRow], most: int) -> list[ModelRow]:
@@ -64,5 +64,5 @@ def sizes(result: Result) -> Ablation:
         problem = result.evidence.problem
         with one_blas_thread():
             _ablations[result] = ablate(problem, each_model=False)
-        problem.source.memo.clear()  # the transformed copies, which are half the pool's size again
+        problem.release()
     return _ablations[result]

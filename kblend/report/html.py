@@ -10,7 +10,7 @@ from kblend import __version__
 from kblend.atomic import replacing
 from kblend.blend import Blend
 from kblend.inspection import Inspection
-from kblend.pool import Pool
+from kblend.pool import Pool, messages
 from kblend.report import page_parts as parts
 from kblend.report.chart_data import Result, facts
 from kblend.report.formats import decimals
@@ -119,9 +119,7 @@ def _pool_cell(pool: Pool) -> list[str]:
         "test from": [model.test_source for model in pool.models],
         "left out": [model.left_out for model in pool.models],
     }
-    warnings, notes = (
-        [f.message for f in pool.findings if f.level == level] for level in ("warning", "note")
-    )
+    warnings, notes = messages(pool.findings, "warning"), messages(pool.findings, "note")
     return [
         tag("h4", repr(pool).strip("<>")),
         parts.findings(warnings, [*pool.understood, *notes]),

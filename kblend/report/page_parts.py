@@ -11,7 +11,7 @@ from kblend.report.chart_data import Result, by_score, facts
 from kblend.report.formats import blend_line, decimals, figure, metric_line, task_line
 from kblend.report.frames import Columns, tables
 from kblend.report.page_markup import Markup, join, tag
-from kblend.summary import NOISE_ERRORS, Summary
+from kblend.summary import Summary
 from kblend.task import Array
 
 _MOST_FINDINGS = 6
@@ -127,8 +127,7 @@ def _advice(summary: Summary) -> str:
         return f"A blend of {counted(sum(bool(m.weight) for m in summary.models), 'model')}, not scored"
     if summary.method == "best" or len(summary.models) == 1:
         return f"Submit {max(summary.models, key=lambda model: model.weight).name} alone"
-    gain = summary.gain or 0
-    clear = summary.gain_error is not None and abs(gain) > NOISE_ERRORS * summary.gain_error
+    gain, clear = summary.gain or 0, summary.beyond_noise
     if gain > 0:
         return "Submit the blend" if clear else "Submit the blend, though its lead may be noise"
     if clear:

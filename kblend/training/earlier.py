@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from kblend.errors import KblendError
+from kblend.folds import splits_groups
 from kblend.task import Array
 from kblend.training.saving import FOLD, NO_FOLD, paths_of
-from kblend.training.splits import Split, splits_groups
+from kblend.training.splits import Split
 from kblend.training.tables import Table, table_of
 
 
@@ -40,7 +41,8 @@ def shared_split(
     if how == "any":
         agrees = not unheld.any()
     elif how == "exact":
-        same_parts = not splits_groups(folds, asked.folds) and not splits_groups(asked.folds, folds)
+        ours, theirs = (np.unique(each, return_inverse=True)[1] for each in (folds, asked.folds))
+        same_parts = not splits_groups(ours, theirs) and not splits_groups(theirs, ours)
         agrees = same_parts and bool((unheld == asked_unheld).all())
         found = asked
     else:

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
 from kblend.errors import KblendError, unknown
+from kblend.methods.estimator import seeded
 from kblend.training.encoding import Style
 from kblend.training.kinds import KINDS
 from kblend.training.probabilities import Probabilities
@@ -69,7 +70,7 @@ def _base_model(name: str, model: Any, classify: bool, seed: int) -> BaseModel:
         estimator = _built(kind, parameters, classify, seed)
         style = KINDS[kind].style
         native = style == "trees" and kind != "adaboost"
-        return BaseModel(name, _seeded(estimator, seed), style, native)
+        return BaseModel(name, seeded(estimator, seed), style, native)
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise KblendError(f"{name} is {model!r}. Give a model's name, or an estimator such as Ridge().")
     tagged = hasattr(model, "__sklearn_tags__")
@@ -78,7 +79,7 @@ def _base_model(name: str, model: Any, classify: bool, seed: int) -> BaseModel:
         raise KblendError(f"{name} is a {have}, but this target needs a {need}. Change it, or the task.")
     takes_nan = tagged and get_tags(model).input_tags.allow_nan
     return BaseModel(
-        name, _seeded(clone(model), seed), None if hasattr(model, "steps") else "plain", takes_nan
+        name, seeded(clone(model), seed), None if hasattr(model, "steps") else "plain", takes_nan
     )
 
 
@@ -151,10 +152,3 @@ def _bagging(parameters: dict[str, Any], classify: bool, seed: int) -> Any:
     if classify:
         return VotingClassifier(bags, voting="soft", weights=counts)
     return VotingRegressor(bags, weights=counts)
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    unset = [
-        key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator

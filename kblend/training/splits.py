@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblend.errors import KblendError
-from kblend.folds import draw_folds
+from kblend.folds import DEFAULT_FOLDS, draw_folds, splits_groups
 from kblend.task import Array
 from kblend.training.saving import NO_FOLD
-
-DEFAULT_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +78,6 @@ def blend_folds(folds: Array) -> Array | None:
     """The held-out rows' folds, from 0. None for a single holdout, within which the blend draws its own."""
     codes = np.unique(folds[folds != NO_FOLD], return_inverse=True)[1]
     return codes if codes.any() else None
-
-
-def splits_groups(folds: Array, groups: Array) -> bool:
-    return len(np.unique(np.c_[groups, folds], axis=0)) > len(np.unique(groups))
 
 
 def _given(folds: Array, groups: Array | None, time: Array | None) -> Split:

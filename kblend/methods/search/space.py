@@ -107,7 +107,8 @@ class SearchSpace:
         starts = [best_average(rows.target(t), freedom.negative) for t in targets]
         if freedom.max_models is not None and freedom.max_models < np.count_nonzero(_sizes(starts)):
             subsets = Subsets.of(rows, freedom.negative)
-            starts = [each.fit(by_importance(subsets)[: freedom.max_models]) for each in subsets]
+            members = by_importance(subsets)[: freedom.max_models]
+            starts = [each.fit(members) for each in subsets]
         searched = np.lexsort((-single_merits(rows), -_sizes(starts)))[:_MOST_SEARCHED]
         sizes = None
         if not problem.metric.order_only:
