@@ -69,10 +69,11 @@ def test_snapping_is_used_only_where_it_helps():
     assert (one_model(y + random.normal(size=4000), y, "rmse")[0].predict() % 1).any()
 
 
-def test_rmsle_is_blended_in_log_space_and_never_negative():
+@pytest.mark.parametrize("method", ["weights", "greedy", "hill"])
+def test_rmsle_is_blended_in_log_space_and_never_negative(method):
     random = np.random.default_rng(0)
     y = random.gamma(0.5, size=2000)
-    blend, _ = one_model(y + 0.3 * random.normal(size=2000), y, "rmsle")
+    blend, _ = one_model(y + 0.3 * random.normal(size=2000), y, "rmsle", method)
     assert "log1p" in blend.summary.description
     assert blend.predict().min() >= 0
 

@@ -10,6 +10,7 @@ from kblend.errors import KblendError
 from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fit, Fitted, Plan
 from kblend.methods.fusers import Average
+from kblend.methods.linear import Linear
 from kblend.metrics.losses import Squared
 from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
@@ -167,8 +168,10 @@ def _moved(weights: Array, model: int, step: float) -> Array:
     return moved
 
 
-def _average(problem: Problem, weights: Array) -> Average:
-    return Average("log" if problem.metric.logarithmic else "mean", weights)
+def _average(problem: Problem, weights: Array) -> Fitted:
+    if problem.metric.logarithmic:  # in the space that the moves were scored in, which takes negatives as 0
+        return Linear(problem.raw_space, problem.raw_space, weights, 1.0, np.zeros(1), True)
+    return Average("mean", weights)
 
 
 def _by_target(problem: Problem, fit: Fit) -> Fit:
