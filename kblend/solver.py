@@ -68,7 +68,10 @@ class Objective:
             roots = np.sqrt(curvature * weights)
             scaled = piece.inputs * roots
             flat = scaled.reshape(m, -1)
-            hessian[:m, :m] += flat @ flat.T
+            products = flat @ flat.T
+            # As much as rounding can take from an eigenvalue: BFGS updates blow a negative one up.
+            products[np.diag_indices(m)] *= 1 + 16 * m**0.5 * np.finfo(dtype).eps
+            hessian[:m, :m] += products
             cross = np.einsum("mrc,rc->mc", scaled, roots)
             hessian[:m, m:] += cross
             hessian[m:, :m] += cross.T
@@ -182,11 +185,12 @@ def _step(hessian: Array, gradient: Array, theta: Array, m: int, prior: Prior) -
 
 
 def _cholesky(matrix: Array) -> Array:
-    """The lower factor, with as little added to the diagonal as rounding calls for."""
-    jitter = 1e-13 * np.diag(np.abs(np.diag(matrix)) + 1e-6)
-    for _ in range(6):
-        try:
-            return np.linalg.cholesky(matrix + jitter)
-        except np.linalg.LinAlgError:
-            jitter *= 300
-    return np.linalg.cholesky(matrix + jitter)
+    """The lower factor, of the nearest definite matrix if rounding has left this one indefinite."""
+    sizes = np.abs(np.diag(matrix)) + 1e-6
+    try:
+        return np.linalg.cholesky(matrix + 1e-13 * np.diag(sizes))
+    except np.linalg.LinAlgError:
+        roots = np.sqrt(sizes)[:, None]
+        values, vectors = np.linalg.eigh(matrix / roots / roots.T)
+        values = np.maximum(np.abs(values), 1e-12 * max(np.abs(values).max(), 1))
+        return roots * np.linalg.cholesky((vectors * values) @ vectors.T)
