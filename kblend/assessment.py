@@ -10,6 +10,7 @@ from kblend.correlation import between_models
 from kblend.crossfit import cross_fit_rule
 from kblend.errors import some
 from kblend.methods.base import Fitted, Plan, predictions
+from kblend.methods.fold_means import ForFoldMeans
 from kblend.methods.selection import single_merits
 from kblend.methods.voting import Vote
 from kblend.metrics import Metric
@@ -142,6 +143,11 @@ def _unmeasured(
         )
     if problem.source.features is not None and not outcome.fitted.uses_features:
         notes.append("The blend does not use the features.")
+    if isinstance(outcome.fitted, ForFoldMeans):
+        notes.append(
+            "The test predictions are less noisy than the OOF, as means of fold models are, so the weights "
+            "were adjusted for them. cv_score is the blend's before that."
+        )
     scores = model_scores(pool, problem.scored())
     return Summary(
         task=problem.task.kind,

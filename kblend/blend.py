@@ -145,7 +145,7 @@ class Blend:
     @classmethod
     def load(cls, path: PathLike) -> "Blend":
         """A saved blend. It needs no OOF files, only the test predictions to apply it to."""
-        for module in "fixed", "stacking":  # together they register every part that a blend can hold
+        for module in "fixed", "fold_means", "stacking":  # they register every part that a blend can hold
             import_module(f"kblend.methods.{module}")
         content = store.read(path)
         if content.get("recipe", "") is None:

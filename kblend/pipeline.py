@@ -14,6 +14,7 @@ from kblend.errors import KblendError, unknown
 from kblend.methods import FITTED, FUSERS, METHODS, options_of, planner
 from kblend.methods.base import Candidate, Plan
 from kblend.methods.fixed import check_options, fusion, meaning
+from kblend.methods.fold_means import for_fold_means
 from kblend.methods.fusers import Average
 from kblend.methods.voting import VOTES
 from kblend.metrics import Metric, MetricLike
@@ -124,6 +125,17 @@ def _with_labels(
     else:
         plan = planner(method)(problem if batch else replace(problem, row_wise=True), **options)
     outcome = validate(problem, plan, deadline)
+    if (
+        method == "auto"
+        and batch
+        and pool.test is not None
+        and not problem.loose
+        and problem.task == pool.task
+    ):
+        average = outcome.tried[0].fitted
+        outcome = replace(
+            outcome, fitted=for_fold_means(problem, outcome.fitted, average, pool.test, pool.test_id_ranks)
+        )
     grades = None if problem.task == pool.task else np.array(problem.task.classes, float)
     recipe = Recipe(pool.names, pool.task, writes, form, outcome.fitted, outcome.rule, grades)
     if fixed.public:

@@ -16,8 +16,6 @@ from kblend.task import Array
 BASE_STRENGTH = 30.0
 MOST_ROWS = 50_000  # corrections are fitted on a sample of this size
 _MOST_CONTRASTS = 24
-_CENTRES = 300
-_SHARPNESS = 0.6
 _LEVELS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
@@ -68,7 +66,7 @@ class Contrasts:
 
     def features(self, batch: Batch) -> Array:
         """(features, rows), standardised, with tails drawn in and gaps at the mean."""
-        return _arcsinh(np.nan_to_num((batch.features - self.feature_centres) / self.feature_spreads)).T
+        return arcsinh(np.nan_to_num((batch.features - self.feature_centres) / self.feature_spreads)).T
 
     def table(self, batch: Batch) -> Array:
         """Everything as (inputs, rows): the scores, then the contrasts, then the features."""
@@ -137,50 +135,6 @@ class Gates(Basis):
 
 
 @part
-class Bumps(Basis):
-    """A Gaussian kernel around sampled rows (Nystroem): it learns where the stack errs, in any shape."""
-
-    contrasts: Contrasts
-    centre: Array
-    spread: Array
-    reach: Array  # how much each input counts in the distance
-    anchors: Array  # (anchors, inputs)
-
-    name = "a kernel correction"
-
-    @classmethod
-    def of(cls, rows: Rows) -> "Bumps":
-        contrasts, columns = Contrasts.of(rows, equalised=True), rows.problem.columns
-        table = np.hstack([contrasts.table(batch) for batch in rows.sample(5000).batches()]).astype(float)
-        counts = np.array([columns, len(contrasts.directions) * columns, len(contrasts.feature_centres)])
-        spread = np.ones((len(table), 1))
-        spread[:columns] = table[:columns].std(1, keepdims=True) + 1e-6
-        reach = np.sqrt(_SHARPNESS / np.repeat(counts, counts))[:, None]
-        unplaced = cls(contrasts, table.mean(1, keepdims=True), spread, reach, np.empty(0))
-        chosen = np.linspace(0, table.shape[1] - 1, min(_CENTRES, table.shape[1])).astype(int)
-        anchors = unplaced._points(table[:, chosen]).T.astype(np.float32, order="C")
-        return cls(contrasts, unplaced.centre, spread, reach, anchors)
-
-    def _points(self, table: Array) -> Array:
-        centre, spread, reach = (a.astype(table.dtype) for a in (self.centre, self.spread, self.reach))
-        return _arcsinh((table - centre) / spread) * reach
-
-    def _kernel(self, points: Array) -> Array:
-        # One product gives -|anchor - point|^2, so the large array is touched only once more.
-        anchors = self.anchors.astype(points.dtype)
-        left = np.column_stack([2 * anchors, -np.square(anchors).sum(1), -np.ones_like(anchors[:, 0])])
-        right = np.vstack([points, np.ones_like(points[0]), np.square(points).sum(0)])
-        closeness = left @ right
-        return np.exp(closeness, out=closeness)
-
-    def expand(self, batch: Batch) -> Array:
-        return self._kernel(self._points(self.contrasts.table(batch)))[:, :, None]
-
-    def ridge(self, size: int) -> Array:
-        return self._kernel(self.anchors.T.astype(float)) + 1e-3 * np.eye(size)
-
-
-@part
 class Features(Basis):
     """The rows' own features, as they are."""
 
@@ -223,20 +177,15 @@ class Corrected(Fitted):
 
 
 def gated(rows: Rows, strength: float) -> Corrected:
-    return _corrected(rows, rows.memo("gates", lambda: Gates.of(rows)), strength)
-
-
-def kernel(rows: Rows, strength: float) -> Corrected:
-    basis = rows.memo("bumps", lambda: Bumps.of(rows))
-    return _corrected(rows, basis, strength, relative=True)
+    return corrected(rows, rows.memo("gates", lambda: Gates.of(rows)), strength)
 
 
 def with_features(rows: Rows, strength: float) -> Corrected:
     basis = rows.memo("features", lambda: Features(Contrasts.of(rows, equalised=True)))
-    return _corrected(rows, basis, strength, relative=True)
+    return corrected(rows, basis, strength, relative=True)
 
 
-def _corrected(rows: Rows, basis: Basis, strength: float, relative: bool = False) -> Corrected:
+def corrected(rows: Rows, basis: Basis, strength: float, relative: bool = False) -> Corrected:
     """`relative` measures the ridge against the size of the errors, for inputs that have no unit."""
     # Only the latest basis is kept, since its inputs are large; the next strength starts from this answer.
     state: dict[str, Any] = rows.memo("correction", dict)
@@ -283,7 +232,7 @@ def _objectives(rows: Rows, basis: Basis) -> list[Objective]:
     ]
 
 
-def _arcsinh(values: Array) -> Array:
+def arcsinh(values: Array) -> Array:
     """Several times faster than NumPy's, which is not vectorised."""
     sizes = np.minimum(np.abs(values), 1e18)  # whose square float32 can hold
     return np.copysign(np.log(sizes + np.sqrt(np.square(sizes) + 1)), values)

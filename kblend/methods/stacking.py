@@ -6,8 +6,9 @@ from typing import Any
 
 from kblend.errors import KblendError, unknown
 from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, Plan
-from kblend.methods.corrections import BASE_STRENGTH, MOST_ROWS, gated, kernel, with_features
+from kblend.methods.corrections import BASE_STRENGTH, MOST_ROWS, gated, with_features
 from kblend.methods.estimator import estimated
+from kblend.methods.kernels import SHAPES, kernel
 from kblend.methods.linear import best_average, ridge_stack
 from kblend.methods.selection import best_single
 from kblend.methods.trees import trees
@@ -25,7 +26,7 @@ _SAME_AS = {
 }
 _RIDGES = (300.0, BASE_STRENGTH, 3.0)
 _GATES = (300.0, 40.0)
-_KERNELS = (8.0, 1.0, 0.25)
+_KERNELS = (8.0, 1.0)
 _FEW_ROWS_A_MODEL = 50
 _SOME_ROWS = 1500
 _MANY_ROWS = 20_000
@@ -61,8 +62,10 @@ def stack_plan(
         raise KblendError(f"Here {meta} corrects the linear stack, which sets its own inputs. Drop --inputs.")
     elif grows_trees:
         candidates = [Candidate(meta, EachTarget(partial(trees, boosted=meta == "gbdt")))]
-    elif meta in ("gated", "kernel"):
-        candidates = _path(meta, gated, _GATES) if meta == "gated" else _path(meta, kernel, _KERNELS)
+    elif meta == "gated":
+        candidates = _path(meta, gated, _GATES)
+    elif meta == "kernel":
+        candidates = _path(meta, kernel, _KERNELS) + _shaped_kernels()
     elif _has_features(problem):
         if meta != "ridge":
             raise KblendError(
@@ -89,7 +92,7 @@ def auto_plan(problem: Problem) -> Plan:
     if rows >= _LEAST_NONLINEAR_ROWS:
         candidates += _path("gated", gated, _GATES[1:])
         if problem.columns <= _MOST_KERNEL_CLASSES or not problem.scorer.multiclass:
-            candidates += _path("kernel", kernel, _KERNELS[1 : 3 if rows > _SOME_ROWS else 2])
+            candidates += _shaped_kernels() if rows > _SOME_ROWS else _path("kernel", kernel, _KERNELS[1:])
     if _has_features(problem):
         candidates += _path("ridge + features", with_features, (30.0,))
         candidates.append(Candidate("gbdt", EachTarget(partial(trees, boosted=True))))
@@ -106,6 +109,13 @@ def _path(name: str, fit: Callable[..., Fitted], strengths: tuple[float, ...]) -
     return [
         Candidate(f"{name} {strength:g}", EachTarget(partial(fit, strength=strength)))
         for strength in strengths
+    ]
+
+
+def _shaped_kernels() -> list[Candidate]:
+    return [
+        Candidate(f"kernel, {name}", EachTarget(partial(kernel, strength=strength, shape=shape)))
+        for name, (shape, strength) in SHAPES.items()
     ]
 
 
