@@ -12,7 +12,6 @@ import json
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from benchmarks.timing import header, row
 from comparison.contests import SCORE_METRICS, SIZES, Contest, contests
@@ -23,8 +22,6 @@ import kblend
 
 
 def lifts(contest: Contest, cache: Path, method: str) -> dict[str, float]:
-    oof_errors = [contest.error(contest.y, contest.untuned(values)) for values in contest.oof]
-    single = contest.error(contest.y_test, contest.untuned(contest.test[np.argmin(oof_errors)]))
     path = cache / f"{contest.table} {contest.size} {contest.metric}.json".replace("/", "-")
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):
@@ -32,16 +29,11 @@ def lifts(contest: Contest, cache: Path, method: str) -> dict[str, float]:
         path.write_text(
             json.dumps({k: contest.error(contest.y_test, v) for k, v in submissions.items() if v is not None})
         )
-    oof, test = (dict(zip(contest.names, values, strict=True)) for values in (contest.oof, contest.test))
-    blend = kblend.combine(
-        kblend.Pool(oof=oof, test=test, y=contest.y, folds=contest.folds), contest.metric, method
-    )
+    blend = kblend.combine(contest.pool(), contest.metric, method)
     assert blend.cv_score is not None
     errors = json.loads(path.read_text()) | {"kblend": contest.error(contest.y_test, blend.predict())}
-    claimed = 100 * (1 - contest.as_error(blend.cv_score) / min(oof_errors))
-    return {name: 100 * (1 - error / single) for name, error in errors.items()} | {
-        "claimed by `cv_score`": claimed
-    }
+    claimed = 100 * (1 - contest.as_error(blend.cv_score) / min(contest.oof_errors))
+    return {name: contest.lift(error) for name, error in errors.items()} | {"claimed by `cv_score`": claimed}
 
 
 def show(results: pd.DataFrame) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+import kblend
 from comparison.tables import TABLES
 from kblend.metrics import Scorer, resolve
 from kblend.task import Array
@@ -43,6 +44,18 @@ class Contest:
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(resolve(self.metric), self.kind == "multiclass", tuple(self.labels.tolist()))
+
+    @cached_property
+    def oof_errors(self) -> list[float]:
+        return [self.error(self.y, self.untuned(values)) for values in self.oof]
+
+    def pool(self) -> kblend.Pool:
+        oof, test = (dict(zip(self.names, values, strict=True)) for values in (self.oof, self.test))
+        return kblend.Pool(oof=oof, test=test, y=self.y, folds=self.folds)
+
+    def lift(self, test_error: float) -> float:
+        single = self.error(self.y_test, self.untuned(self.test[np.argmin(self.oof_errors)]))
+        return 100 * (1 - test_error / single)
 
     def untuned(self, scores: Array) -> Array:
         """The submission for these scores, with no fitted decision rule."""
