@@ -104,10 +104,11 @@ class Source:
                 threaded(fill, np.arange(len(filled))[models][~filled[models]])
         return inputs
 
-    def whole(self, owner: Any, compute: Callable[[Array], Array]) -> Array:
-        """`compute(values)` on all rows at once, kept while `owner` lives."""
+    def whole(self, owner: Any, compute: Callable[[Array], Array], rows: slice) -> Array:
+        """Some rows of `compute(values)`, which runs on all rows at once and is kept while `owner` lives."""
         memos: WeakKeyDictionary[Any, Memo] = self.memo("whole", WeakKeyDictionary)
-        return memos.setdefault(owner, Memo())(None, lambda: self.ordered(compute(self.values)))
+        result = memos.setdefault(owner, Memo())(None, lambda: compute(self.values))
+        return result[rows] if self.order is None else result.take(self.order[rows], 0)
 
 
 @dataclass(frozen=True)

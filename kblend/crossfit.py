@@ -48,19 +48,18 @@ def cross_fit(problem: Problem, plan: Plan, deadline: float | None = None) -> li
     budget = None if deadline is None else (deadline - time.monotonic()) * (0.4 if joint else 0.8) / waves
     effort = plan.decisions if plan.choice == "pick" else None
     results = []
-    with progress("Cross-fitting", len(held_out)) as advance:
-        for result in run(_fit_fold, problem, [(fold, separate, effort, budget) for fold in held_out]):
-            results.append(result)
-            advance()
+    if separate:
+        with progress("Cross-fitting", len(held_out)) as advance:
+            for result in run(_fit_fold, problem, [(fold, separate, effort, budget) for fold in held_out]):
+                results.append(result)
+                advance()
     finished: list[tuple[Candidate | JointCandidate, Sequence[_FoldFit]]]
     finished = list(zip(separate, zip(*results, strict=False), strict=False))
     for candidate in joint:
         if deadline is None or not finished or time.monotonic() < deadline:
-            fits = candidate.fit_all(problem, held_out, deadline)
-            pairs = zip(held_out, fits, strict=True)
-            finished.append(
-                (candidate, [_held_out(problem.training(k), k, [fit], effort)[0] for k, fit in pairs])
-            )
+            pairs = zip(held_out, candidate.fit_all(problem, held_out, deadline), strict=True)
+            fits = threaded(lambda p: _held_out(problem.training(p[0]), p[0], [p[1]], effort)[0], pairs)
+            finished.append((candidate, fits))
     # By time, the first block has no held-out scores. The simplest fit stands in for all, so it favours none.
     head = predictions([finished[0][1][1].fitted], problem.rows([0])) if problem.by_time else []
     return threaded(lambda pair: _tried(problem, plan, *pair, head), finished)

@@ -45,7 +45,7 @@ class Problem:
         assert pool.y is not None
         check_fits(metric, task)
         y = pool.y if task == pool.task else np.searchsorted(task.classes, pool.y)
-        labels, truth = task.classes, y.astype(float if task.kind == "regression" else np.intp)
+        labels, truth = task.classes, y.astype(float if task.kind == "regression" else np.intp, copy=False)
         if task.kind == "regression" and metric.takes in ("labels", "grades"):
             grades = np.unique(y)
             if len(grades) > _MOST_GRADES or (len(y) > 20 and len(grades) > len(y) / 2):
@@ -60,8 +60,9 @@ class Problem:
                 f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse."
             )
         folds, folding = folds_of(pool, truth[:, 0] if labels else None, seed)
-        shuffled = np.random.default_rng(seed).permutation(len(y))
-        order = shuffled[np.argsort(folds.astype(np.uint8)[shuffled], kind="stable")]
+        shuffled, folds = np.random.default_rng(seed).permutation(len(y)), folds.astype(np.uint8)
+        order = shuffled.take(np.argsort(folds.take(shuffled), kind="stable"))
+        ordered = y.take(order, 0).astype(float, copy=False)
         weights = (
             None if pool.sample_weight is None else pool.sample_weight[order] / pool.sample_weight.mean()
         )
@@ -70,8 +71,8 @@ class Problem:
             pool.names,
             task,
             Scorer(metric, task.kind == "multiclass", labels),
-            y[order].astype(float),
-            truth[order],
+            ordered,
+            truth.take(order, 0) if labels else ordered,
             weights,
             None if pool.groups is None else pool.groups[order],
             np.append(0, np.cumsum(np.bincount(folds))),

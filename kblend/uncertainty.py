@@ -6,6 +6,7 @@ from kblend.problem import Rows
 from kblend.task import Array
 
 _DRAW_ROWS = 20_000
+_RUN, _LEAST_RUNS = 32, 600
 
 
 def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
@@ -47,8 +48,13 @@ def _draw(rows: Rows, draws: int) -> tuple[list[tuple[Array, Array, Array | None
     size = max(1, round(share * units))
     parts = []
     for _ in range(draws):
-        at = np.sort(random.choice(units, size, replace=False, shuffle=False))
+        if codes is None and size >= _RUN * _LEAST_RUNS:  # rows are shuffled already, so short runs will do
+            at = (
+                _RUN * random.choice(units // _RUN, size // _RUN, replace=False)[:, None] + np.arange(_RUN)
+            ).ravel()
+        else:
+            at = np.sort(random.choice(units, size, replace=False, shuffle=False))
         if codes is not None:  # rows of one group err together
             at = np.flatnonzero(np.isin(codes, at, kind="table"))
-        parts.append((at, rows.truth[at], None if rows.weights is None else rows.weights[at]))
+        parts.append((at, rows.truth.take(at, 0), None if rows.weights is None else rows.weights[at]))
     return parts, (size / max(units - size, 1)) ** 0.5

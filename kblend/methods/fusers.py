@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from kblend.batches import Batch
+from kblend.batches import Batch, Source, weighted_sum
 from kblend.errors import KblendError
 from kblend.methods.base import Fitted
 from kblend.metrics.losses import class_sums, logit, sigmoid, softmax
@@ -18,7 +18,7 @@ from kblend.task import Array
 
 Meaning = Literal["numbers", "probabilities", "classes"]  # "classes": each row's probabilities sum to 1
 _EXPONENTS = {"geometric": 0.0, "harmonic": -1.0}
-_MEDIAN_ROWS = 4096
+_BLOCK_ROWS = 4096
 _MOST_KEPT_RANKS = 40
 
 
@@ -33,7 +33,7 @@ class Average(Fitted):
     def predict(self, batch: Batch) -> Array:
         source = batch.source
         if self.kind != "rank" or source.order is None or np.count_nonzero(self.weights) > _MOST_KEPT_RANKS:
-            return source.whole(self, self.fuse)[batch.rows]
+            return source.whole(self, self.fuse, batch.rows)
 
         def ranks(model: int) -> Array:  # kept, since a search tries many weights on the same ranks
             return source.memo(
@@ -135,9 +135,7 @@ class Average(Fitted):
         used = np.flatnonzero(self.weights)
 
         def of_rows(start: int) -> Array:
-            cells = np.ascontiguousarray(
-                np.moveaxis(values[used, start : start + _MEDIAN_ROWS], 0, -1), float
-            )
+            cells = np.ascontiguousarray(np.moveaxis(values[used, start : start + _BLOCK_ROWS], 0, -1), float)
             if not np.ptp(self.weights[used]):
                 cells.sort()
                 return (cells[..., (len(used) - 1) // 2] + cells[..., len(used) // 2]) / 2
@@ -146,7 +144,24 @@ class Average(Fitted):
             middle = np.stack([(below > 0.5 - 1e-12).argmax(-1), (below > 0.5 + 1e-12).argmax(-1)], -1)
             return np.take_along_axis(cells, np.take_along_axis(order, middle, -1), -1).mean(-1)
 
-        return np.concatenate(threaded(of_rows, range(0, values.shape[1], _MEDIAN_ROWS)))
+        return np.concatenate(threaded(of_rows, range(0, values.shape[1], _BLOCK_ROWS)))
+
+
+def weighted_means(weights: Array, source: Source) -> list[Average]:
+    """A mean for each row of `weights`. One pass over the source computes them all, ready for its batches."""
+    scores, used = np.empty((len(weights), *source.values.shape[1:])), np.flatnonzero(weights.any(0))
+
+    def fill(starts: Array) -> None:
+        for rows in (slice(start, start + _BLOCK_ROWS) for start in starts):
+            scores[:, rows] = weighted_sum(
+                weights[:, used], source.values[used, rows].astype(float, copy=False)
+            )
+
+    threaded(fill, np.array_split(np.arange(0, scores.shape[1], _BLOCK_ROWS), cores()))
+    means = [Average("mean", own) for own in weights]
+    for mean, own in zip(means, scores, strict=True):
+        source.whole(mean, lambda values, own=own: own, slice(0))  # type: ignore[misc]
+    return means
 
 
 def meaning_of(values: Array) -> Meaning:

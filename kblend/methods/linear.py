@@ -1,13 +1,14 @@
 """Linear blends: the best weighted average, and the ridge stack around it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kblend.batches import Batch, weighted_sum
 from kblend.gram import gram
-from kblend.methods.base import Candidate, EachTarget, Fitted, Plan
-from kblend.methods.fusers import Average
+from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, Plan, for_targets
+from kblend.methods.fusers import Average, weighted_means
 from kblend.metrics.losses import Loss, Squared
 from kblend.problem import Problem, Rows
 from kblend.saved import part
@@ -64,12 +65,21 @@ class Linear(Fitted):
 
 
 def weights_plan(problem: Problem, *, negative: bool = False) -> Plan:
+    raw = problem.numeric and not problem.metric.logarithmic  # then the blend is read straight from the pool
+
     def fit(rows: Rows) -> Fitted:
         average = best_average(rows, negative)
-        if problem.numeric and not problem.metric.logarithmic:  # the same blend, read straight from the pool
-            return Average("mean", average.weights)
-        return average
+        return Average("mean", average.weights) if raw else average
 
+    def fit_all(problem: Problem, held_out: Sequence[int | None], deadline: float | None) -> list[Fitted]:
+        by_target = []
+        for own in map(problem.target, range(problem.y.shape[1])):
+            weights = [best_average(own.training(fold), negative).weights for fold in held_out]
+            by_target.append(weighted_means(np.array(weights), own.source))
+        return [for_targets(parts) for parts in zip(*by_target, strict=True)]
+
+    if raw and isinstance(problem.loss, Squared):  # fits cost nothing beside the passes over the rows
+        return Plan([JointCandidate("weights", fit_all)])
     return Plan([Candidate("weights", EachTarget(fit))])
 
 

@@ -92,7 +92,9 @@ def auto_plan(problem: Problem) -> Plan:
     if rows >= _LEAST_NONLINEAR_ROWS:
         candidates += _path("gated", gated, _GATES[1:])
         if problem.columns <= _MOST_KERNEL_CLASSES or not problem.scorer.multiclass:
-            shaped = _shaped_kernels()[: 1 if rows > MOST_ROWS else None]  # there, more add time and little else
+            shaped = _shaped_kernels()[
+                : 1 if rows > MOST_ROWS else None
+            ]  # there, more add time and little else
             candidates += shaped if rows > _SOME_ROWS else _path("kernel", kernel, _KERNELS[1:])
     if _has_features(problem):
         candidates += _path("ridge + features", with_features, (30.0,))

@@ -29,9 +29,9 @@ class Vote(Fitted):
     meaning: Meaning = "numbers"  # "numbers" are labels already
 
     def predict(self, batch: Batch) -> Array:
-        return batch.source.whole(self, lambda values: self.count(values, batch.source.id_ranks)[0])[
-            batch.rows
-        ]
+        return batch.source.whole(
+            self, lambda values: self.count(values, batch.source.id_ranks)[0], batch.rows
+        )
 
     def model_weights(self) -> Array:
         return self.weights[:, None]

@@ -91,7 +91,9 @@ def mean_average_precision(y: Array, lists: Array, weights: Weights) -> float:
 
 
 def mse(y: Array, predicted: Array, weights: Weights) -> float:
-    errors = predicted - y
+    errors = np.subtract(predicted, y, dtype=float)
+    if weights is None:
+        return float(np.vecdot(errors, errors)) / len(y)
     return mean(np.square(errors, out=errors), weights)
 
 
