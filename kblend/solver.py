@@ -61,17 +61,13 @@ class Objective:
         hessian = np.zeros((len(theta), len(theta)))
         for whole in self.pieces:
             piece = whole.head(max(1, round(share * len(whole.y))))
-            # Near-duplicate models need float64. Inputs that correct an offset have a firm ridge, and do not.
-            dtype = float if piece.offset is None else np.float32
-            curvature = self.loss.curvature(piece.scores(theta), piece.y).astype(dtype)
+            # In float32, near-duplicate inputs get negative eigenvalues, which BFGS updates blow up.
+            curvature = self.loss.curvature(piece.scores(theta), piece.y).astype(float)
             weights = piece.weights * (len(whole.y) / len(piece.y))
             roots = np.sqrt(curvature * weights)
             scaled = piece.inputs * roots
             flat = scaled.reshape(m, -1)
-            products = flat @ flat.T
-            # As much as rounding can take from an eigenvalue: BFGS updates blow a negative one up.
-            products[np.diag_indices(m)] *= 1 + 16 * m**0.5 * np.finfo(dtype).eps
-            hessian[:m, :m] += products
+            hessian[:m, :m] += flat @ flat.T
             cross = np.einsum("mrc,rc->mc", scaled, roots)
             hessian[:m, m:] += cross
             hessian[m:, :m] += cross.T

@@ -6,7 +6,7 @@ from kblend.metrics.losses import Squared
 from kblend.solver import Objective, Piece, Prior, Quadratic, minimise
 
 
-def test_a_float32_hessian_of_nearly_equal_inputs_stays_definite():
+def test_the_hessian_of_nearly_equal_float32_inputs_stays_definite():
     random = np.random.default_rng(0)
     inputs = (1 + 1e-4 * random.normal(size=(300, 8000, 1))).astype(np.float32)
     ones = np.ones((8000, 1), np.float32)

@@ -66,13 +66,12 @@ def fold_codes(cells: pl.Series) -> Array:
     """Like `codes`, with -1 also for a negative fold, which marks rows that were not used."""
     if not cells.dtype.is_numeric():
         return codes(cells)
-    values = np.nan_to_num(cells.cast(pl.Float64).to_numpy(), nan=-1).clip(-1)
-    small = values.clip(max=2**14).astype(np.int16)
-    return (
-        small
-        if np.array_equal(small, values)
-        else codes(pl.Series(np.where(values < 0, np.nan, values)).fill_nan(None))
-    )
+    values = (cells.cast(pl.Float64).fill_null(-1) if cells.has_nulls() else cells).to_numpy()
+    with np.errstate(invalid="ignore"):
+        small = values.astype(np.int16)
+    if np.array_equal(small, values):
+        return np.where(small < 0, np.int16(-1), small)
+    return codes(pl.Series(np.where(values < 0, np.nan, values)).fill_nan(None))
 
 
 def complete(option: str, cells: pl.Series, rows: Rows, used: Array) -> pl.Series:

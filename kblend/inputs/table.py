@@ -30,9 +30,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> tuple[pl.Series, pl.Series]:
     """The cells as floats, null where missing, and the cells that are neither numbers nor missing."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Null or (cells.dtype == pl.String and not decimal_comma):
-        numbers = cells.cast(pl.Float64, strict=False)
+        numbers = cells.cast(pl.Float64, strict=False).rechunk()  # so that no later to_numpy copies
         if numbers.null_count() == cells.null_count():  # the usual case, in as few polars calls as can be
-            has_nan = np.isnan(numbers.to_numpy()).any()
+            has_nan = not cells.dtype.is_integer() and np.isnan(numbers.to_numpy()).any()
             return numbers.fill_nan(None) if has_nan else numbers, pl.Series(dtype=pl.String)
     text = as_text(cells)
     # Beside decimal commas a point separates thousands or nothing, so it must not parse.

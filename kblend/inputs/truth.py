@@ -80,9 +80,10 @@ class Truth:
         """Check a table's own labels. A few strays are kept for `settle`; any more are refused."""
         if len(columns) != self.y.shape[1]:
             return
-        theirs = np.column_stack([aligned.spread(self.encoded(aligned.cells[c])) for c in columns])
-        if np.array_equal(theirs, self.y):
+        found = [aligned.spread(self.encoded(aligned.cells[c])) for c in columns]
+        if all(map(np.array_equal, found, self.y.T)):
             return
+        theirs = np.column_stack(found)
         both = np.flatnonzero(~np.isnan(theirs + self.y).any(1))
         differ = self._differs(theirs[both], self.y[both])
         if differ.sum() <= max(_STRAY_SHARE * len(both), len(both) >= 20) and not self._is_reordering(

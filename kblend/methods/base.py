@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
 
 from kblend.batches import Batch
 from kblend.decisions import Effort, Rule
+from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
 from kblend.saved import part
 from kblend.task import Array
+
+_UNSHARED_BATCHES = 6  # too few to pay for threads, and the first may have work of its own for every core
 
 
 class Fitted:
@@ -162,10 +166,16 @@ class Mixture(Composite):
 def predictions(fits: Sequence[Fitted], rows: Rows) -> list[Array]:
     """Each fit's predictions for the rows, in one pass, so that fits share what they have in common."""
     results = [np.empty((len(rows), rows.problem.columns)) for _ in fits]
-    batches, at = rows.batches()[::-1], 0
-    while batches:
-        batch = batches.pop()  # dropping it frees its memo
+    spans = [batch.rows for batch in rows.batches()]
+
+    def fill(span: slice, at: int) -> None:
+        batch = Batch(rows.problem.source, span)  # made here, so that its memo is freed on return
         for result, fitted in zip(results, fits, strict=True):
             result[at : at + len(batch)] = fitted.predict(batch)
-        at += len(batch)
+
+    starts = accumulate((span.stop - span.start for span in spans), initial=0)
+    jobs = list(zip(spans, starts, strict=False))
+    for job in jobs[:_UNSHARED_BATCHES]:
+        fill(*job)
+    threaded(lambda job: fill(*job), jobs[_UNSHARED_BATCHES:])
     return results
