@@ -77,11 +77,12 @@ kblend inspect oof/*.csv --ablation --report models.html""",
 @option("Output", "--ablation", is_flag=True, help="Show what the held-out score loses without each model.")
 def inspect(**given: Any) -> None:
     """Show scores, correlations and findings."""
+    typed_scheduler = given["scheduler"]
     given, config_note = with_config(click.get_current_context(), given)
     report, as_json = given.pop("report"), given.pop("as_json")
     pool, rest = _load(given)
     _check_report(report, pool.layout.inputs)
-    if not rest["ablation"] and "scheduler" in (config_note or ""):
+    if not rest["ablation"] and not typed_scheduler:  # kblend.toml's is for the commands that fit
         rest.pop("scheduler", None)
     inspection = kblend.inspect(pool, **rest)
     inspection = replace(inspection, notes=(*inspection.notes, *filter(None, [config_note])))

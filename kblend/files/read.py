@@ -13,7 +13,7 @@ from kblend.files.text import TextTable
 from kblend.inputs.limits import precision
 from kblend.inputs.memory import as_table
 from kblend.inputs.table import SAMPLE_ROWS, Table, Type
-from kblend.inputs.words import OOF, TEST, names_fold, names_id, names_label, words
+from kblend.inputs.words import OOF, PREDICTION, TEST, names_fold, names_id, names_label, words
 
 _TEXT = (".csv", ".tsv", ".txt")
 _PACKED = (".gz", ".zip")
@@ -71,13 +71,15 @@ def holds_both_sides(path: Path) -> bool:
     if path.suffix.lower() != ".npz" or not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return {
-            _is_test(Path(name).stem) for name in archive.namelist() if not _is_aside(Path(name).stem)
-        } == {True, False}
+        keys = [Path(name).stem for name in archive.namelist()]
+    return {_is_test(key, keys) for key in keys if not _is_aside(key)} == {True, False}
 
 
-def _is_test(key: str) -> bool:
-    return bool(TEST.intersection(words(key)))
+def _is_test(key: str, keys: list[str]) -> bool:
+    """Beside `oof`, and with no array named for the test rows, a bare `pred` is theirs."""
+    found = {word for other in keys if not _is_aside(other) for word in words(other)}
+    implied = bool(OOF & found) and not TEST & found and PREDICTION.issuperset(words(key))
+    return implied or bool(TEST.intersection(words(key)))
 
 
 def _is_aside(key: str) -> bool:
@@ -88,7 +90,7 @@ def _from_archive(path: Path, side: str) -> Table:
     with np.load(path, allow_pickle=False) as archive:
         keys = list(archive)
         if holds_both_sides(path):
-            keys = [key for key in keys if _is_test(key) == (side == "test")]
+            keys = [key for key in keys if _is_test(key, list(archive)) == (side == "test")]
         arrays = {key: array for key in keys if (array := archive[key]).ndim}
     if len(arrays) == 1:
         return as_table(str(path), *arrays.values())

@@ -26,9 +26,9 @@ def sample_rows(rows: int, values_a_row: int = 1) -> Array:
 def _flat(values: Array) -> Array:
     """(models, values) with each column centred, so that class priors do not count as agreement."""
     # Clipped, so that one wild value does not decide a correlation.
-    low, high = np.quantile(
-        values[:, :: max(1, values.shape[1] // 500)], [0.002, 0.998], axis=1, keepdims=True
-    )
+    ordered = np.sort(values[:, :: max(1, values.shape[1] // 500)], 1)
+    cut = 1 + ordered.shape[1] // 500 if ordered.shape[1] >= 50 else 0
+    low, high = ordered[:, [cut]], ordered[:, [-1 - cut]]
     values = np.where(low < high, values.clip(low, high), values).astype(float, copy=False)
     values -= values.mean(1, keepdims=True)
     return values.reshape(len(values), -1)

@@ -18,6 +18,8 @@ from kblend.inputs.words import (
     plain,
 )
 
+_NUMPY = (".npy", ".npz")
+
 
 def id_columns(
     table: Table, options: Options, known: Sequence[str] = (), labels: Collection[str] = ()
@@ -36,7 +38,8 @@ def id_columns(
         and not (names_fold(name) or names_label(name) or names_prediction(name))
         and not (table[name].fractional or table[name].empty)
     ]
-    if len(data) > 1 and (found := _evident(table, data, possible)):
+    bare_array = table.unnamed and table.path is None  # its columns are all values, however they look
+    if len(data) > 1 and not bare_array and (found := _evident(table, data, possible)):
         return found
     indexes = [name for name in table.names if names_index(name) and name not in options.target]
     return [name for name in indexes if table[name].unique and not table[name].fractional and data][-1:]
@@ -88,7 +91,9 @@ def _evident(table: Table, data: list[str], possible: list[str]) -> list[str]:
         if _identify(table, leading) or (len(leading) == 1 and table[name].repeats < 0.01):
             return leading
     texts = [n for n in possible if not table[n].numeric and table[n].unique and not table[n].lists]
-    return (texts or [name for name in named + leading[:1] if table[name].repeats <= 0.5])[:1]
+    # NumPy files seldom hold ids, so whole numbers that repeat there are labels.
+    suspects = named if table.unnamed and table.path and table.path.suffix in _NUMPY else named + leading[:1]
+    return (texts or [name for name in suspects if table[name].repeats <= 0.5])[:1]
 
 
 def _is_predicted(table: Table, name: str) -> bool:

@@ -13,6 +13,7 @@ from kblend.inputs.meaning import UNKNOWN, Meaning, column_sets, in_natural_orde
 from kblend.inputs.options import Options
 from kblend.inputs.table import Table, Type
 from kblend.inputs.words import names_label, names_prediction, plain, unmarked, words
+from kblend.metrics.losses import softmax
 from kblend.task import Array
 
 
@@ -237,7 +238,7 @@ def _shares(scores: Array) -> Array:
     else:
         scores, rows = np.full_like(scores, np.nan), scores[filled]
     if len(rows) and rows.min() < -1e-3 and np.abs(rows.sum(1) - 1).mean() > 0.1:
-        rows = np.exp(rows - rows.max(1, keepdims=True))  # logits, or logs of probabilities
+        rows = softmax(rows)  # logits, or logs of probabilities
     rows = np.maximum(rows, 0)
     rows[~rows.any(1)] = 1
     rows /= rows.sum(1, keepdims=True)

@@ -161,7 +161,8 @@ def is_log_of(values: Array, target: Array, scale: str = "log1p") -> bool:
     logs = np.log1p(target) if scale == "log1p" else np.log(np.maximum(target, 1e-300))
     spread = float(logs.std(0).max())
     raw, logged = _miss(values, target), _miss(values, logs)
-    plain = raw > max(4 * logged, spread, float(values.std(0).max()))
+    luck = 1 + 4 / min(len(values), len(target))  # a row or two can lie anywhere in the other side's range
+    plain = raw > max(4 * logged, luck * max(spread, float(values.std(0).max())))
     return plain and logged < max(spread, 0.02 * float(np.abs(logs).mean())) / 2
 
 

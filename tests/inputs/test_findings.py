@@ -209,3 +209,17 @@ def test_a_useless_model_is_told_from_a_shuffled_one_by_its_test_rows():
         Pool(oof=oof, test=test, y=y)
     test["m0"] = np.random.default_rng(2).permutation(test["m0"])
     assert found(Pool(oof=oof, test=test, y=y)) == {"unrelated": ("m0",)}
+
+
+def test_one_wild_test_prediction_is_not_taken_for_another_order(Contest):
+    contest = Contest("regression")
+    contest.test["a"][0] = 1e12
+    assert pool_of(contest).names == ("a", "b", "c")
+
+
+def test_a_single_test_row_is_not_taken_for_another_scale():
+    random = np.random.default_rng(0)
+    y = 0.385 + 0.05 * random.normal(size=500)
+    oof = {name: y + 0.02 * random.normal(size=500) for name in "ab"}
+    pool = Pool(oof, {name: np.expm1([values.mean()]) for name, values in oof.items()}, y)
+    np.testing.assert_allclose(pool.test, 0.47, atol=0.01)

@@ -398,3 +398,10 @@ def test_a_feature_or_a_rounded_score_is_not_taken_for_the_labels(contest, write
         with pytest.raises(KblendError, match="--labels"):
             load(folder)
         np.testing.assert_array_equal(load(folder, labels="train.csv").oof[0, :, 0], contest.oof["a"])
+
+
+@pytest.mark.parametrize("key", ["pred", "preds"])
+def test_beside_oof_an_archives_pred_is_for_the_test_rows(contest, key):
+    for name in contest.oof:
+        np.savez(f"{name}.npz", oof=contest.oof[name], y=contest.y, **{key: contest.test[name]})
+    contest.check(load("*.npz"))

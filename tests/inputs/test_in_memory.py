@@ -119,3 +119,11 @@ def test_test_predictions_alone(contest):
 def test_bad_input(contest, change, message):
     with pytest.raises(KblendError, match=message):
         Pool(**{"oof": contest.oof, "y": contest.y} | change)
+
+
+@pytest.mark.parametrize("scale", [100, 10**7])
+def test_whole_number_targets_in_an_array_are_not_ids(scale):
+    random = np.random.default_rng(0)
+    y = (scale * (3 + random.normal(size=(300, 2)))).round()
+    oof = {name: y + scale * random.normal(size=y.shape) for name in "ab"}
+    np.testing.assert_array_equal(Pool(oof, y=y).y, y)
