@@ -19,6 +19,14 @@ def correlations(one: Array, other: Array | None = None) -> Array:
     return ours @ (ours if other is None else standard(other)).T
 
 
+def tamed(values: Array) -> Array:
+    """A float64 copy with the extremes along the second axis clipped, so that none decides a correlation."""
+    ordered = np.sort(values[:, :: max(1, values.shape[1] // 500)], 1)
+    cut = 1 + ordered.shape[1] // 500 if ordered.shape[1] >= 50 else 0
+    low, high = ordered[:, [cut]], ordered[:, [-1 - cut]]
+    return np.where(low < high, values.clip(low, high), values).astype(float, copy=False)
+
+
 def between_models(values: Array) -> Array:
     """Of (models, rows, columns) values. Columns are centred, so class priors do not count as agreement."""
     centred = values - values.mean(1, keepdims=True, dtype=float)

@@ -16,8 +16,10 @@ from kblend.errors import KblendError
 from kblend.inputs.table import SAMPLE_ROWS, Column, Table, Type, unique_names
 
 _HEAD_BYTES = 2**15
+_TAIL_BYTES = 2**12
 _PIECES = 12  # a long file is sampled in this many places, since it may be sorted by fold or label
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_TOTALS = re.compile(rb'(?i)[\r\n]"?((grand )?totals?|sum):?"? *[,;|\t][^\r\n]*[\s,;]*\Z')
 _DECIMAL_COMMA = r"^\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+|\d,\d+[eE][-+]?\d+)\s*$"
 
 
@@ -31,8 +33,9 @@ class TextTable(Table):
         self._old_line_ends = False
         with io.BytesIO(self._bytes()) if self._packed else path.open("rb") as file:
             size = file.seek(0, io.SEEK_END)
-            file.seek(max(0, size - 1))
-            self.unterminated = file.read() not in (b"\n", b"\r")
+            file.seek(max(0, size - _TAIL_BYTES))
+            tail = file.read()
+            self.unterminated = tail[-1:] not in (b"\n", b"\r")
             file.seek(0)
             head = file.read(_HEAD_BYTES) + file.readline() + file.readline()
             self._old_line_ends = b"\r" in head and b"\n" not in head.rstrip()
@@ -41,6 +44,11 @@ class TextTable(Table):
             self.rows = round(len(records) * size / len(head))
             if len(head) < size:
                 records = records[: SAMPLE_ROWS // 4] + self._pieces(file, len(head), size, len(records[0]))
+        # A spreadsheet's last row of totals. Under a column of text, "Total" could be a real row's name.
+        self._totalled = bool(_TOTALS.search(tail) and _NUMBER.fullmatch(records[-2:][0][0].strip()))
+        if self._totalled and len(head) == size:
+            records.pop()
+            self.rows -= 1
         self._take_header(records, header)
 
     def _bytes(self) -> bytes:
@@ -163,7 +171,7 @@ class TextTable(Table):
 
     def _cells(self, types: Mapping[str, Type]) -> dict[str, pl.Series]:
         def dtype(name: str) -> Any:
-            if types[name] == "text" or not self[name].numeric or self.decimal_comma:
+            if types[name] == "text" or not self[name].numeric or self.decimal_comma or self._totalled:
                 return pl.String
             whole = types[name] == "key" or (
                 types[name] == "any" and all(map(str.isdecimal, self[name].cells.head(50)))
@@ -197,6 +205,8 @@ class TextTable(Table):
                 f"{self.label} has a first row that cannot be split into cells. Check its quotes."
             )
         scan = pl.scan_csv(source, schema_overrides={theirs[n]: t for n, t in dtypes.items()}, **options)
+        if self._totalled:
+            scan = scan.filter(~pl.nth(0).str.contains(r"(?i)^\s*(grand|total|sum)").fill_null(False))
         # polars overlooks a row with too many cells in a partial read, so that is kept for when it saves
         # much.
         partial = len(self.names) > len(dtypes) + 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kblend.correlation import correlations
+from kblend.correlation import correlations, tamed
 from kblend.errors import KblendError, some
 from kblend.inputs.leaks import as_columns
 from kblend.inputs.options import Log
@@ -25,11 +25,7 @@ def sample_rows(rows: int, values_a_row: int = 1) -> Array:
 
 def _flat(values: Array) -> Array:
     """(models, values) with each column centred, so that class priors do not count as agreement."""
-    # Clipped, so that one wild value does not decide a correlation.
-    ordered = np.sort(values[:, :: max(1, values.shape[1] // 500)], 1)
-    cut = 1 + ordered.shape[1] // 500 if ordered.shape[1] >= 50 else 0
-    low, high = ordered[:, [cut]], ordered[:, [-1 - cut]]
-    values = np.where(low < high, values.clip(low, high), values).astype(float, copy=False)
+    values = tamed(values)
     values -= values.mean(1, keepdims=True)
     return values.reshape(len(values), -1)
 

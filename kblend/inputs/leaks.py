@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kblend.correlation import correlations
+from kblend.correlation import correlations, tamed
 from kblend.errors import some
 from kblend.inputs.options import Log
 from kblend.metrics.formulas import auc
@@ -20,7 +20,7 @@ def as_columns(y: Array, task: Task) -> Array:
 def _mistakes(values: Array, y: Array, task: Task) -> float:
     """An error from 0 for a perfect model to 1 for a useless one, which calibration does not change."""
     if task.kind == "regression":
-        fit = np.diagonal(correlations(values.T, y.T))
+        fit = np.diagonal(correlations(tamed(values.T), tamed(y.T)))
         return float(np.sqrt(max(1 - np.mean(fit.clip(0) ** 2), 0)))
     truth = as_columns(y, task).astype(bool)
     if task.kind == "multiclass":

@@ -223,3 +223,9 @@ def test_a_single_test_row_is_not_taken_for_another_scale():
     oof = {name: y + 0.02 * random.normal(size=500) for name in "ab"}
     pool = Pool(oof, {name: np.expm1([values.mean()]) for name, values in oof.items()}, y)
     np.testing.assert_allclose(pool.test, 0.47, atol=0.01)
+
+
+def test_one_huge_label_that_a_model_gets_right_is_no_leak(Contest):
+    contest = Contest("regression")
+    contest.y[0] = contest.oof["a"][0] = 1e7
+    assert "leak" not in found(pool_of(contest))

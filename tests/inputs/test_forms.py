@@ -405,3 +405,12 @@ def test_beside_oof_an_archives_pred_is_for_the_test_rows(contest, key):
     for name in contest.oof:
         np.savez(f"{name}.npz", oof=contest.oof[name], y=contest.y, **{key: contest.test[name]})
     contest.check(load("*.npz"))
+
+
+@pytest.mark.parametrize("rows", [400, 5000])
+def test_a_last_row_of_totals_is_not_data(Contest, rows):
+    contest = Contest("regression", rows).save()
+    for path in "oof_a.csv", "oof_b.csv", "oof_c.csv", "test_b.csv":
+        totals = ",".join(map(str, pl.read_csv(path).sum().row(0)[1:]))
+        Path(path).write_text(f"{Path(path).read_text()}Total,{totals}\r\n,\n")
+    contest.check(load("oof_*"))
