@@ -76,13 +76,14 @@ def scored_summary(
     weights = fitted.model_weights()
     kind = "contribution" if weights is None else "weight" if fitted.linear else "linear weight"
     weights = _contributions(problem, fitted) if weights is None else weights
+    as_fitted = fitted.fitted if isinstance(fitted, ForFoldMeans) else fitted
     by_fold = zip(problem.scored_folds, *map(problem.by_fold, (outcome.submitted, baseline)), strict=True)
     return replace(
         _unmeasured(pool, problem, plan, outcome, recipe, method, weights),
         metric_assumed=assumed,
         weight_kind=kind,  # type: ignore[arg-type]
         cv_score=result.cv_score,
-        fit_score=finite(rows.score(outcome.rule.apply(predictions([fitted], rows)[0]))),
+        fit_score=finite(rows.score(outcome.rule.apply(predictions([as_fitted], rows)[0]))),
         best_model=pool.names[best],
         best_score=finite(sign * base_merit),
         gain=result.gain,
@@ -146,7 +147,7 @@ def _unmeasured(
     if isinstance(outcome.fitted, ForFoldMeans):
         notes.append(
             "The test predictions are less noisy than the OOF, as means of fold models are, so the weights "
-            "were adjusted for them. cv_score is the blend's before that."
+            "were adjusted for them. Both scores are from before that."
         )
     scores = model_scores(pool, problem.scored())
     return Summary(

@@ -38,21 +38,36 @@ def test_fold_means_move_weight_to_the_noisy_models_and_score_better(kind, tmp_p
     plain = kblend.combine(kblend.Pool(oof=oof, y=y), metric)
     assert error(y_test, adjusted.predict()) < 0.995 * error(y_test, plain.predict(test))
     assert adjusted.weights["m5"] > plain.weights["m5"] + 0.03
-    assert adjusted.cv_score == plain.cv_score
+    assert (adjusted.cv_score, adjusted.fit_score) == (plain.cv_score, plain.fit_score)
     assert any("less noisy" in note for note in adjusted.summary.notes)
     loaded = kblend.Blend.load(adjusted.save(tmp_path / "b.blend.json"))
     np.testing.assert_array_equal(loaded.predict(test), adjusted.predict())
 
 
-@pytest.mark.parametrize("case", ["one model's predictions", "drift", "few test rows", "batch=False"])
+CHANGES = {
+    "all drift": lambda test: {name: values + 1 for name, values in test.items()},
+    "one shifts": lambda test: test | {"m0": test["m0"] + 0.6},
+    "one shrinks": lambda test: test | {"m5": 0.6 * test["m5"]},
+    "few test rows": lambda test: {name: values[:20] for name, values in test.items()},
+}
+
+
+@pytest.mark.parametrize("case", [*CHANGES, "no means", "sample weights", "batch=False"])
 def test_otherwise_the_test_rows_do_not_change_the_blend(case):
-    oof, test, y, _ = arrays("regression", 1 if case == "one model's predictions" else 5)
-    if case == "drift":
-        test = {name: values + 1 for name, values in test.items()}
-    if case == "few test rows":
-        test = {name: values[:20] for name, values in test.items()}
-    blend = kblend.combine(kblend.Pool(oof=oof, test=test, y=y), batch=case != "batch=False")
-    np.testing.assert_array_equal(blend.predict(), kblend.combine(kblend.Pool(oof=oof, y=y)).predict(test))
+    oof, test, y, _ = arrays("regression", 1 if case == "no means" else 5)
+    test = CHANGES.get(case, dict)(test)
+    known = {"y": y, "sample_weight": 1 + np.arange(ROWS) % 2 if case == "sample weights" else None}
+    blend = kblend.combine(kblend.Pool(oof=oof, test=test, **known), batch=case != "batch=False")
+    np.testing.assert_array_equal(
+        blend.predict(), kblend.combine(kblend.Pool(oof=oof, **known)).predict(test)
+    )
+
+
+def test_a_wild_test_prediction_is_not_amplified():
+    oof, test, y, _ = arrays("regression")
+    adjusted, plain = (kblend.combine(kblend.Pool(oof=oof, test=test, y=y), batch=on) for on in (True, False))
+    test["m5"][0] = 1e4
+    assert 0 < abs(adjusted.predict(test)[0] - plain.predict(test)[0]) < 5
 
 
 def test_the_order_of_the_test_rows_changes_nothing():

@@ -77,8 +77,9 @@ def holds_both_sides(path: Path) -> bool:
 
 def _is_test(key: str, keys: list[str]) -> bool:
     """Beside `oof`, and with no array named for the test rows, a bare `pred` is theirs."""
-    found = {word for other in keys if not _is_aside(other) for word in words(other)}
-    implied = bool(OOF & found) and not TEST & found and PREDICTION.issuperset(words(key))
+    names = [set(words(other)) for other in keys]
+    has_oof = any(OOF & name and name <= OOF | PREDICTION for name in names)
+    implied = has_oof and not any(TEST & name for name in names) and PREDICTION.issuperset(words(key))
     return implied or bool(TEST.intersection(words(key)))
 
 

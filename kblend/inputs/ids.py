@@ -38,8 +38,7 @@ def id_columns(
         and not (names_fold(name) or names_label(name) or names_prediction(name))
         and not (table[name].fractional or table[name].empty)
     ]
-    bare_array = table.unnamed and table.path is None  # its columns are all values, however they look
-    if len(data) > 1 and not bare_array and (found := _evident(table, data, possible)):
+    if len(data) > 1 and (found := _evident(table, data, possible)):
         return found
     indexes = [name for name in table.names if names_index(name) and name not in options.target]
     return [name for name in indexes if table[name].unique and not table[name].fractional and data][-1:]
@@ -58,10 +57,12 @@ def shared_ids(tables: Sequence[Table], options: Options) -> dict[Table, list[st
         for name in options.id:
             tables[0].require(name, "--id")
     known = [sample_ids(options.sample, options)] if options.sample else []
-    found = {}
+    found: dict[Table, list[str]] = {}
     for table in tables:
         hint = [] if table.unnamed else next((names for names in known if table.find_all(names)), [])
-        found[table] = id_columns(table, options, hint)
+        bare_labels = table is options.labels and table.unnamed and table.path is None and not table.index
+        # Where no predictions have ids, an array of labels has none either, however its first target looks.
+        found[table] = [] if bare_labels and not any(found.values()) else id_columns(table, options, hint)
         if not hint and not table.unnamed and not all(map(names_index, found[table])):
             known.append(found[table])
     return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblend.batches import Batch, weighted_sum
+from kblend.batches import Batch, Source, weighted_sum
 from kblend.methods.base import Fitted, PerTarget
 from kblend.methods.linear import Linear
 from kblend.metrics.losses import logit
@@ -21,7 +21,7 @@ _SAMPLE_VALUES = 20_000
 _LEAST_MODELS = 3  # with two, there is no telling whose noise a difference is
 _LEAST_ROWS_A_MODEL = 5
 _MOST_NOISE_LOST = 0.8  # what a mean of five folds can lose
-_MOST_DRIFT = 0.25  # of the blend's spread
+_MOST_DRIFT = 0.25  # of a spread
 _RIDGE = 50.0  # nats
 
 
@@ -31,12 +31,10 @@ class ForFoldMeans(Fitted):
 
     fitted: Fitted
     changes: tuple[Linear, ...]
+    limits: Array  # the most that each change moved an OOF row, so that it amplifies no wild prediction
 
     calibrated = True
-
-    @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return self.fitted.linear
+    linear = False
 
     @property
     def uses_features(self) -> bool:  # type: ignore[override]
@@ -45,10 +43,18 @@ class ForFoldMeans(Fitted):
     def predict(self, batch: Batch) -> Array:
         scores = self.fitted.predict(batch)
         if len(self.changes) == 1:
-            return _changed(scores, self.changes[0], batch)
+            return self._changed(scores, 0, batch)
         return np.hstack(
-            [_changed(scores[:, [t]], change, batch.target(t)) for t, change in enumerate(self.changes)]
+            [self._changed(scores[:, [t]], t, batch.target(t)) for t in range(len(self.changes))]
         )
+
+    def _changed(self, scores: Array, target: int, batch: Batch) -> Array:
+        space, limit = self.changes[target].output, self.limits[target]
+        change = self.changes[target].scores(batch).clip(-limit, limit)
+        if not isinstance(space, LogOdds):
+            return space.back(space.forward(scores, 0) + change)
+        odds = logit(scores) if scores.shape[1] == 1 else np.log(np.maximum(scores, 1e-300))
+        return space.back(odds + change)
 
     def model_weights(self) -> Array | None:
         weights = self.fitted.model_weights()
@@ -65,19 +71,22 @@ def for_fold_means(
 
     `average` is the best weighted average. The change follows its weights, as a stack's are less steady.
     """
-    if problem.models < _LEAST_MODELS:
+    # Sample weights say that the OOF rows are no plain sample of the test rows.
+    if problem.models < _LEAST_MODELS or problem.weights is not None:
         return fitted
     most = max(_SAMPLE_VALUES // problem.columns, 4 * _LEAST_ROWS_A_MODEL * problem.models)
     step = -(-test.shape[1] // most)
     test = test[:, ::step] if id_ranks is None else test[:, np.argsort(id_ranks)[::step]]
     oof, y = problem.sample_values(most), problem.rows().sample(most).of(problem.y)
     averages = average.parts if isinstance(average, PerTarget) else (average,)
-    changes = []
+    changes, limits = [], []
     for t, own in enumerate(averages):
         assert isinstance(own, Linear)
         columns = slice(t, t + 1) if len(averages) > 1 else slice(None)
         changes.append(_change(own, oof[..., columns], test[..., columns], y[:, columns], len(problem.y)))
-    return ForFoldMeans(fitted, tuple(changes)) if any(c.weights.any() for c in changes) else fitted
+        seen = Batch(Source(oof[..., columns]), slice(0, len(y)))
+        limits.append(np.abs(changes[-1].scores(seen)).max() if changes[-1].weights.any() else 0.0)
+    return ForFoldMeans(fitted, tuple(changes), np.array(limits)) if any(limits) else fitted
 
 
 @dataclass(frozen=True)
@@ -121,17 +130,15 @@ def _change(average: Linear, oof: Array, test: Array, y: Array, rows: int) -> Li
     else:
         information = rows / (np.mean(np.square(fitted_on.scores - space.forward(y, 0))) + 1e-12)
     ridge = _RIDGE / information * (np.eye(m) - 1 / m)
-    weights = np.linalg.solve(fitted_on.covariance + ridge, _noise_lost(fitted_on, used_on) * average.weights)
+    lost = _noise_lost(fitted_on, used_on, average.weights)
+    weights = np.linalg.solve(fitted_on.covariance + ridge, lost * average.weights)
     return Linear(space, space, weights, average.scale, -average.scale * weights @ fitted_on.centres, False)
 
 
-def _noise_lost(oof: _Spread, test: _Spread) -> Array:
+def _noise_lost(oof: _Spread, test: _Spread, weights: Array) -> Array:
     """For each model. All zero unless it is beyond chance, on test rows that are otherwise alike."""
-    m, spread = len(oof.covariance), oof.scores.std(0).mean()
-    drift = max(
-        np.abs(test.scores.mean(0) - oof.scores.mean(0)).mean(), abs(test.scores.std(0).mean() - spread)
-    )
-    if min(oof.rows, test.rows) < _LEAST_ROWS_A_MODEL * m or not drift < _MOST_DRIFT * spread:
+    m = len(weights)
+    if min(oof.rows, test.rows) < _LEAST_ROWS_A_MODEL * m or _drifts(oof, test, weights):
         return np.zeros(m)
     before, after = oof.own_variances(), test.own_variances()
     log_error = np.sqrt(3 / oof.rows + 3 / test.rows)  # of a ratio of variances, with somewhat heavy tails
@@ -140,9 +147,14 @@ def _noise_lost(oof: _Spread, test: _Spread) -> Array:
     return (before - after).clip(0, _MOST_NOISE_LOST * before)
 
 
-def _changed(scores: Array, change: Linear, batch: Batch) -> Array:
-    space = change.output
-    if not isinstance(space, LogOdds):
-        return space.back(space.forward(scores, 0) + change.scores(batch))
-    odds = logit(scores) if scores.shape[1] == 1 else np.log(np.maximum(scores, 1e-300))
-    return space.back(odds + change.scores(batch))
+def _drifts(oof: _Spread, test: _Spread, weights: Array) -> bool:
+    """Whether the average has moved on the test rows, or some model has shifted or stretched against it."""
+    spread = oof.scores.std(0).mean()
+    moved = np.abs(test.scores.mean(0) - oof.scores.mean(0)).mean(), abs(test.scores.std(0).mean() - spread)
+    gaps = np.eye(len(weights)) - weights
+    offsets = np.square(gaps @ (test.centres - oof.centres)).mean(1)
+    ours, theirs = (side.covariance @ weights for side in (oof, test))
+    stretches = np.square(theirs / (weights @ theirs) - ours / (weights @ ours)) * (weights @ ours)
+    variances = np.diag(gaps @ oof.covariance @ gaps.T)
+    allowed = (_MOST_DRIFT**2 + 10 / oof.rows + 10 / test.rows) * np.maximum(variances, np.median(variances))
+    return not (max(moved) < _MOST_DRIFT * spread and (offsets + stretches <= allowed).all())

@@ -414,3 +414,9 @@ def test_a_last_row_of_totals_is_not_data(Contest, rows):
         totals = ",".join(map(str, pl.read_csv(path).sum().row(0)[1:]))
         Path(path).write_text(f"{Path(path).read_text()}Total,{totals}\r\n,\n")
     contest.check(load("oof_*"))
+
+
+def test_beside_oof_labels_an_archives_pred_is_out_of_fold(contest):
+    for name in contest.oof:
+        np.savez(f"{name}.npz", oof_true=contest.y, pred=contest.oof[name])
+    np.testing.assert_array_equal(load("*.npz", labels=contest.y).oof[0, :, 0], contest.oof["a"])

@@ -127,3 +127,13 @@ def test_whole_number_targets_in_an_array_are_not_ids(scale):
     y = (scale * (3 + random.normal(size=(300, 2)))).round()
     oof = {name: y + scale * random.normal(size=y.shape) for name in "ab"}
     np.testing.assert_array_equal(Pool(oof, y=y).y, y)
+
+
+def test_arrays_with_a_column_of_ids_are_aligned_by_it(contest):
+    shuffled = {
+        name: contest.random.permutation(np.c_[contest.test_ids, values])
+        for name, values in contest.test.items()
+    }
+    pool = Pool(test=shuffled)
+    in_order = pool.test[:, np.argsort(pool.test_id_ranks), 0]
+    np.testing.assert_array_equal(in_order, list(contest.test.values()))
