@@ -58,6 +58,9 @@ def scored_summary(
     pool: Pool, problem: Problem, plan: Plan, outcome: Outcome, recipe: Recipe, method: str, assumed: bool
 ) -> Summary:
     rows, fitted, sign = problem.scored(), outcome.fitted, problem.scorer.sign
+    as_fitted = fitted.fitted if isinstance(fitted, ForFoldMeans) else fitted
+    fit_score = rows.score(outcome.rule.apply(predictions([as_fitted], rows)[0]))
+    problem.source.memo.clear()  # the transformed copy has had its last use, and memory is at its peak
     best, baseline = best_single(problem)
     base_merit, base_draws = rows.merit(baseline), merits_on_draws(rows, baseline)
 
@@ -76,14 +79,13 @@ def scored_summary(
     weights = fitted.model_weights()
     kind = "contribution" if weights is None else "weight" if fitted.linear else "linear weight"
     weights = _contributions(problem, fitted) if weights is None else weights
-    as_fitted = fitted.fitted if isinstance(fitted, ForFoldMeans) else fitted
     by_fold = zip(problem.scored_folds, *map(problem.by_fold, (outcome.submitted, baseline)), strict=True)
     return replace(
         _unmeasured(pool, problem, plan, outcome, recipe, method, weights),
         metric_assumed=assumed,
         weight_kind=kind,  # type: ignore[arg-type]
         cv_score=result.cv_score,
-        fit_score=finite(rows.score(outcome.rule.apply(predictions([as_fitted], rows)[0]))),
+        fit_score=finite(fit_score),
         best_model=pool.names[best],
         best_score=finite(sign * base_merit),
         gain=result.gain,

@@ -8,7 +8,7 @@ from kblend.solver import Objective, Piece, Prior, minimise
 from kblend.task import Array
 from kblend.uncertainty import beats
 
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.05
 
 
 def picked(problem: Problem, held_out: int | None, submitted: list[Array]) -> int:

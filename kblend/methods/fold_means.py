@@ -17,7 +17,7 @@ from kblend.saved import part
 from kblend.spaces import LogOdds
 from kblend.task import Array
 
-_SAMPLE_VALUES = 20_000
+_SAMPLE_VALUES = 500_000
 _LEAST_MODELS = 3  # with two, there is no telling whose noise a difference is
 _LEAST_ROWS_A_MODEL = 5
 _MOST_NOISE_LOST = 0.8  # what a mean of five folds can lose
@@ -74,7 +74,7 @@ def for_fold_means(
     # Sample weights say that the OOF rows are no plain sample of the test rows.
     if problem.models < _LEAST_MODELS or problem.weights is not None:
         return fitted
-    most = max(_SAMPLE_VALUES // problem.columns, 4 * _LEAST_ROWS_A_MODEL * problem.models)
+    most = max(_SAMPLE_VALUES // (problem.models * problem.columns), 4 * _LEAST_ROWS_A_MODEL * problem.models)
     step = -(-test.shape[1] // most)
     test = test[:, ::step] if id_ranks is None else test[:, np.argsort(id_ranks)[::step]]
     oof, y = problem.sample_values(most), problem.rows().sample(most).of(problem.y)

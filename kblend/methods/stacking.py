@@ -92,10 +92,7 @@ def auto_plan(problem: Problem) -> Plan:
     if rows >= _LEAST_NONLINEAR_ROWS:
         candidates += _path("gated", gated, _GATES[1:])
         if problem.columns <= _MOST_KERNEL_CLASSES or not problem.scorer.multiclass:
-            shaped = _shaped_kernels()[
-                : 1 if rows > MOST_ROWS else None
-            ]  # there, more add time and little else
-            candidates += shaped if rows > _SOME_ROWS else _path("kernel", kernel, _KERNELS[1:])
+            candidates += _auto_kernels(rows)
     if _has_features(problem):
         candidates += _path("ridge + features", with_features, (30.0,))
         candidates.append(Candidate("gbdt", EachTarget(partial(trees, boosted=True))))
@@ -113,6 +110,13 @@ def _path(name: str, fit: Callable[..., Fitted], strengths: tuple[float, ...]) -
         Candidate(f"{name} {strength:g}", EachTarget(partial(fit, strength=strength)))
         for strength in strengths
     ]
+
+
+def _auto_kernels(rows: int) -> list[Candidate]:
+    """Few rows cannot choose among shapes, and on many the shapes add time and little else."""
+    if _SOME_ROWS < rows <= MOST_ROWS:
+        return _shaped_kernels()
+    return _path("kernel", kernel, (1.0 if rows <= _SOME_ROWS else 0.25,))
 
 
 def _shaped_kernels() -> list[Candidate]:
