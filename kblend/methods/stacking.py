@@ -114,7 +114,7 @@ def _path(name: str, fit: Callable[..., Fitted], strengths: tuple[float, ...]) -
 
 def _auto_kernels(rows: int) -> list[Candidate]:
     """Few rows cannot choose among shapes, and on many the shapes add time and little else."""
-    if _SOME_ROWS < rows <= MOST_ROWS:
+    if _SOME_ROWS < rows <= _MANY_ROWS:
         return _shaped_kernels()
     return _path("kernel", kernel, (1.0 if rows <= _SOME_ROWS else 0.25,))
 
