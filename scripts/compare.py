@@ -1,7 +1,7 @@
 """Compare kblend with its peers on test rows of public tables.
 
     pip install '.[peers]'
-    python scripts/compare.py CACHE_FOLDER [--method NAME]
+    python scripts/compare.py CACHE_FOLDER [--method NAME] [--unadjusted]
 
 Lift is the percentage by which a blend cuts the test error of the model that was best on OOF rows. The base
 models' predictions and the peers' results are kept in the cache folder; kblend always runs afresh.
@@ -21,7 +21,7 @@ from comparison.tables import TABLES, predictions
 import kblend
 
 
-def lifts(contest: Contest, cache: Path, method: str) -> dict[str, float]:
+def lifts(contest: Contest, cache: Path, method: str, adjusted: bool) -> dict[str, float]:
     path = cache / f"{contest.table} {contest.size} {contest.metric}.json".replace("/", "-")
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):
@@ -29,7 +29,7 @@ def lifts(contest: Contest, cache: Path, method: str) -> dict[str, float]:
         path.write_text(
             json.dumps({k: contest.error(contest.y_test, v) for k, v in submissions.items() if v is not None})
         )
-    blend = kblend.combine(contest.pool(), contest.metric, method)
+    blend = kblend.combine(contest.pool(), contest.metric, method, batch=adjusted)
     assert blend.cv_score is not None
     errors = json.loads(path.read_text()) | {"kblend": contest.error(contest.y_test, blend.predict())}
     claimed = 100 * (1 - contest.as_error(blend.cv_score) / min(contest.oof_errors))
@@ -75,11 +75,12 @@ def main() -> None:
     )
     parser.add_argument("cache", type=Path)
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--unadjusted", action="store_true", help="do not adjust for means of fold models")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     results = [
         {"table": table, "size": contest.size, "metric": contest.metric}
-        | lifts(contest, arguments.cache, arguments.method)
+        | lifts(contest, arguments.cache, arguments.method, not arguments.unadjusted)
         for table in TABLES
         for contest in contests(table, predictions(table, arguments.cache))
     ]
