@@ -106,9 +106,16 @@ class Source:
 
     def whole(self, owner: Any, compute: Callable[[Array], Array], rows: slice) -> Array:
         """Some rows of `compute(values)`, which runs on all rows at once and is kept while `owner` lives."""
-        memos: WeakKeyDictionary[Any, Memo] = self.memo("whole", WeakKeyDictionary)
-        result = memos.setdefault(owner, Memo())(None, lambda: compute(self.values))
+        result = self._memo_of(owner)(None, lambda: compute(self.values))
         return result[rows] if self.order is None else result.take(self.order[rows], 0)
+
+    def keep(self, owner: Any, result: Array) -> None:
+        """Give `whole` a result that was computed elsewhere."""
+        self._memo_of(owner)(None, lambda: result)
+
+    def _memo_of(self, owner: Any) -> Memo:
+        memos: WeakKeyDictionary[Any, Memo] = self.memo("whole", WeakKeyDictionary)
+        return memos.setdefault(owner, Memo())
 
 
 @dataclass(frozen=True)

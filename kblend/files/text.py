@@ -19,7 +19,8 @@ _HEAD_BYTES = 2**15
 _TAIL_BYTES = 2**12
 _PIECES = 12  # a long file is sampled in this many places, since it may be sorted by fold or label
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
-_TOTALS = re.compile(rb'(?i)[\r\n]"?((grand )?totals?|sum):?"? *[,;|\t][^\r\n]*[\s,;]*\Z')
+_TOTAL = r"(?i:(grand )?totals?|sum):?"
+_ENDS_IN_TOTALS = re.compile(rf'[\r\n]"?{_TOTAL}"? *[,;|\t][^\r\n]*[\s,;]*\Z'.encode())
 _DECIMAL_COMMA = r"^\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+|\d,\d+[eE][-+]?\d+)\s*$"
 
 
@@ -45,7 +46,7 @@ class TextTable(Table):
             if len(head) < size:
                 records = records[: SAMPLE_ROWS // 4] + self._pieces(file, len(head), size, len(records[0]))
         # A spreadsheet's last row of totals. Under a column of text, "Total" could be a real row's name.
-        self._totalled = bool(_TOTALS.search(tail) and _NUMBER.fullmatch(records[-2:][0][0].strip()))
+        self._totalled = bool(_ENDS_IN_TOTALS.search(tail) and _NUMBER.fullmatch(records[-2:][0][0].strip()))
         if self._totalled and len(head) == size:
             records.pop()
             self.rows -= 1
@@ -206,7 +207,7 @@ class TextTable(Table):
             )
         scan = pl.scan_csv(source, schema_overrides={theirs[n]: t for n, t in dtypes.items()}, **options)
         if self._totalled:
-            scan = scan.filter(~pl.nth(0).str.contains(r"(?i)^\s*(grand|total|sum)").fill_null(False))
+            scan = scan.filter(~pl.nth(0).str.contains(rf"^\s*{_TOTAL}\s*$").fill_null(False))
         # polars overlooks a row with too many cells in a partial read, so that is kept for when it saves
         # much.
         partial = len(self.names) > len(dtypes) + 1

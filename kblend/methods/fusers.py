@@ -160,7 +160,7 @@ def weighted_means(weights: Array, source: Source) -> list[Average]:
     threaded(fill, np.array_split(np.arange(0, scores.shape[1], _BLOCK_ROWS), cores()))
     means = [Average("mean", own) for own in weights]
     for mean, own in zip(means, scores, strict=True):
-        source.whole(mean, lambda values, own=own: own, slice(0))  # type: ignore[misc]
+        source.keep(mean, own)
     return means
 
 
