@@ -11,7 +11,7 @@ from kblend.crossfit import cross_fit_rule
 from kblend.errors import some
 from kblend.methods.base import Fitted, Plan, predictions
 from kblend.methods.fold_means import ForFoldMeans
-from kblend.methods.selection import single_merits
+from kblend.methods.singles import single_merits
 from kblend.methods.voting import Vote
 from kblend.metrics import Metric
 from kblend.parallel import threaded

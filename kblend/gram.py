@@ -1,6 +1,8 @@
 """Gram matrices, from which every squared-error fit follows with no further pass over the rows."""
 
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,60 +11,83 @@ from kblend.problem import Problem, Rows
 from kblend.spaces import Space
 from kblend.task import Array
 
-_BLOCK_VALUES = 4096  # for each model: a block of a hundred models stays in the processor's cache
+_BLOCK_VALUES = 5000  # for each model: a block of a hundred models stays in the processor's cache
 _MOST_FLOAT64_VALUES = 10**7
+_LEAST_FLOAT32_UNIT = 1e-9  # the squares of smaller errors would underflow
+_LANES = 8  # float32 values in a vector register: BLAS is fastest on a multiple
 _SHARES = 8  # fixed, so that sums are added in one order whatever the number of cores
+
+
+class _Sums(NamedTuple):
+    grams: Array  # one for each span
+    squared_errors: Array  # of each model on all the pool's rows, in float64 and without weights
 
 
 def gram(rows: Rows, space: Space) -> Array:
     """Weighted products of the models, a column of ones and the labels."""
     problem, folds = rows.problem, rows.problem.rows().spans
     if not all(span in folds for span in rows.spans):
-        return _by_span(problem, space, rows.spans).sum(0)
-    each = problem.memo(("gram", space), lambda: _by_span(problem, space, folds))
-    return each[[folds.index(span) for span in rows.spans]].sum(0)
+        return _by_span(problem, space, rows.spans).grams.sum(0)
+    return _by_fold(problem, space).grams[[folds.index(span) for span in rows.spans]].sum(0)
 
 
-def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> Array:
+def mean_squared_errors(problem: Problem) -> Array:
+    """Each model's, on all rows and without weights: a by-product of the folds' Gram matrices."""
+    return _by_fold(problem, problem.raw_space).squared_errors / len(problem.y)
+
+
+def _by_fold(problem: Problem, space: Space) -> _Sums:
+    return problem.memo(("gram", space), lambda: _by_span(problem, space, problem.rows().spans))
+
+
+def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     """One scan of the pool in its own order, which sorts each block by span while it is in the cache.
 
     It multiplies the models' errors, which are small beside their values. So on a large pool float32 is
     precise enough within a block, and the blocks add up in float64.
     """
-    source, size = problem.source, problem.models + 2
+    source, m, columns = problem.source, problem.models, problem.columns
     assert source.order is not None
     span_of = np.full(len(problem.y), len(spans), np.uint8)
     for at, span in enumerate(spans):
         span_of[source.order[span]] = at
-    y = source.unordered(problem.y)
+    y, raw = source.unordered(problem.y), problem.raw_space
     weighted = problem.weights is not None or problem.metric.relative
     roots = np.sqrt(source.unordered(problem.loss_weights), dtype=float) if weighted else None
-    step = max(_BLOCK_VALUES // problem.columns, 256)
+    step, width = max(_BLOCK_VALUES // columns, 256), m + 2 + -(m + 2) % _LANES
+    as_saved = space is raw and not raw.logarithmic  # then a subtraction will do, and units are mended last
+    unit = raw.spread if as_saved else 1.0
 
     @np.errstate(over="ignore", invalid="ignore")
-    def scan(starts: Array, dtype: type) -> Array:
-        totals = np.zeros((len(spans), size, size))
+    def scan(starts: Array, dtype: type) -> _Sums:
+        sums = _Sums(np.zeros((len(spans), width, width)), np.zeros(m))
+        room = np.empty((m, min(step, len(y)), columns))
+        table, sorted_table = np.ones((2, min(step, len(y)), columns, width), dtype)
         for start in starts:
             block = slice(start, start + step)
-            ends = np.cumsum(np.bincount(span_of[block], minlength=len(spans))[: len(spans)])
-            picked = np.argsort(span_of[block], kind="stable")[: ends[-1]]
-            labels = y[block] == np.arange(problem.columns) if problem.scorer.multiclass else y[block]
-            labels = problem.raw_space.forward(labels, 0)
-            stacked: Array = np.empty((size, len(picked), problem.columns), dtype)
-            space.errors(source.values[:, block], labels, dtype).take(picked, 1, stacked[:-2], "clip")
-            stacked[-2], stacked[-1] = 1, labels[picked]
+            labels = y[block] == np.arange(columns) if problem.scorer.multiclass else y[block]
+            values, goal = source.values[:, block], raw.forward(labels, 0)
+            pair = (values, labels) if as_saved else (space.forward_all(values), goal)
+            errors = np.subtract(*pair, out=room[:, : len(goal)], dtype=float)
+            sums.squared_errors[:] += np.vecdot(errors.reshape(m, -1), errors.reshape(m, -1))
+            table[: len(goal), :, :m], table[: len(goal), :, m + 1] = errors.transpose(1, 2, 0), goal
+            edges = [0, *np.bincount(span_of[block], minlength=len(spans))[: len(spans)].cumsum()]
+            picked = np.argsort(span_of[block], kind="stable")[: edges[-1]]
+            by_span = table.take(picked, 0, sorted_table[: len(picked)], "clip")
             if roots is not None:
-                stacked *= roots[block][picked].astype(dtype)
-            parts = np.split(stacked.reshape(size, -1), ends[:-1] * problem.columns, 1)
-            for total, part in zip(totals, parts, strict=True):
-                total += part @ part.T
-        return totals if dtype is float or np.isfinite(totals).all() else scan(starts, float)
+                by_span *= roots[block][picked, None].astype(dtype)
+            for total, (first, last) in zip(sums.grams, pairwise(edges), strict=True):
+                part = by_span[first:last].reshape(-1, width)
+                total += part.T @ part
+        return sums if dtype is float or np.isfinite(sums.grams).all() else scan(starts, float)
 
     starts = np.arange(0, len(y), step)
-    shares = np.array_split(starts, min(_SHARES if size < 300 else 2, len(starts)))
-    dtype = np.float32 if source.values.size > _MOST_FLOAT64_VALUES else float
+    shares = np.array_split(starts, min(_SHARES if m < 300 else 2, len(starts)))
+    large = source.values.size > _MOST_FLOAT64_VALUES and unit > _LEAST_FLOAT32_UNIT
     with source.all_cores():
-        products = np.sum(threaded(partial(scan, dtype=dtype), shares), 0)
-    products[:, :-2] += products[:, -1:]  # from errors back to values
-    products[:, :, :-2] += products[:, :, -1:]
-    return products
+        parts = threaded(partial(scan, dtype=np.float32 if large else float), shares)
+    grams, squared_errors = (np.sum(each, 0) for each in zip(*parts, strict=True))
+    grams = grams[:, : m + 2, : m + 2]
+    for lines in grams, grams.transpose(0, 2, 1):  # from errors back to values
+        lines[:, :m] = lines[:, :m] / unit + lines[:, -1:]
+    return _Sums(grams, squared_errors)

@@ -20,10 +20,6 @@ class Space:
         """(models, rows, columns) predictions on this scale, as float64."""
         return np.stack([self.forward(own, model) for model, own in enumerate(values)])
 
-    def errors(self, values: Array, goal: Array, dtype: type) -> Array:
-        """How far (models, rows, columns) predictions are above `goal`, which is on this scale."""
-        return (self.forward_all(values) - goal).astype(dtype, copy=False)
-
     def back(self, z: Array) -> Array:
         """Scores on this scale as predictions."""
         raise NotImplementedError
@@ -56,13 +52,6 @@ class Values(Space):
 
     def forward_all(self, values: Array) -> Array:
         return self.forward(values, 0)
-
-    def errors(self, values: Array, goal: Array, dtype: type) -> Array:
-        if self.logarithmic:
-            return super().errors(values, goal, dtype)
-        errors: Array = np.subtract(values, self.back(goal)).astype(dtype, copy=False)
-        errors *= 1 / self.spread
-        return errors
 
     def back(self, z: Array) -> Array:
         values = z * self.spread + self.centre

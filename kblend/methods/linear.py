@@ -9,8 +9,10 @@ from kblend.batches import Batch, weighted_sum
 from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, Plan, for_targets
 from kblend.methods.fusers import Average, weighted_means
+from kblend.methods.singles import keep_merits_from_grams
 from kblend.metrics.losses import Loss, Squared
 from kblend.problem import Problem, Rows
+from kblend.progress import progress
 from kblend.saved import part
 from kblend.solver import Objective, Piece, Prior, Quadratic, minimise
 from kblend.spaces import LogOdds, Space
@@ -73,9 +75,12 @@ def weights_plan(problem: Problem, *, negative: bool = False) -> Plan:
 
     def fit_all(problem: Problem, held_out: Sequence[int | None], deadline: float | None) -> list[Fitted]:
         by_target = []
-        for own in map(problem.target, range(problem.y.shape[1])):
-            weights = [best_average(own.training(fold), negative).weights for fold in held_out]
-            by_target.append(weighted_means(np.array(weights), own.source))
+        with progress("Cross-fitting", problem.y.shape[1]) as advance:
+            for own in map(problem.target, range(problem.y.shape[1])):
+                weights = [best_average(own.training(fold), negative).weights for fold in held_out]
+                by_target.append(weighted_means(np.array(weights), own.source))
+                advance()
+        keep_merits_from_grams(problem)
         return [for_targets(parts) for parts in zip(*by_target, strict=True)]
 
     if raw and isinstance(problem.loss, Squared):  # fits cost nothing beside the passes over the rows

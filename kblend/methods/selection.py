@@ -11,8 +11,8 @@ from kblend.gram import gram
 from kblend.methods.base import Candidate, EachTarget, Fit, Fitted, Plan
 from kblend.methods.fusers import Average
 from kblend.methods.linear import Linear
+from kblend.methods.singles import single_merits
 from kblend.metrics.losses import Squared
-from kblend.parallel import threaded
 from kblend.problem import Problem, Rows
 from kblend.task import Array
 from kblend.uncertainty import improves
@@ -38,26 +38,6 @@ def hill_plan(problem: Problem, *, rounds: int = 50, negative: bool = False) -> 
 
 def single(problem: Problem, model: int) -> Average:
     return Average("mean", np.eye(1, problem.models, model)[0])
-
-
-def single_merits(rows: Rows) -> Array:
-    """Each model's merit on the rows, with the plain decision rule."""
-
-    def compute() -> Array:
-        problem, rule = rows.problem, plain_rule(rows.problem)
-        source = problem.source
-        assert source.order is not None
-        # In the pool's order, so that reading each model is a scan and not a shuffle.
-        at = slice(None) if len(rows) == len(problem.y) else np.sort(rows.of(source.order))
-        truth = source.unordered(problem.truth)[at]
-        weights = None if problem.weights is None else source.unordered(problem.weights)[at]
-
-        def merit(values: Array) -> float:
-            return problem.scorer.merit(truth, rule.apply(values[at].astype(float, copy=False)), weights)
-
-        return np.array(threaded(merit, problem.source.values))
-
-    return rows.problem.memo(("singles", *((span.start, span.stop) for span in rows.spans)), compute)
 
 
 def best_single(rows: Rows) -> Fitted:

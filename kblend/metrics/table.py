@@ -29,6 +29,7 @@ class Metric:
     top: int = 0  # the length of a submitted list
     loss: Loss = field(default_factory=Squared)  # the stand-in on numbers; classes always use log loss
     relative: int = 0  # the stand-in divides each row's loss by |label| to this power
+    mse_power: float = 0  # the score is the mean squared error to this power
     logarithmic: bool = False  # errors count in log1p space
     loose: bool = False  # the stand-in fits badly, so choices go by the metric itself
     order_only: bool = False  # any increasing function of the predictions scores the same
@@ -48,8 +49,8 @@ _METRICS = (
     Metric("f1_weighted", "labels", True, tally=f.f1_weighted, over_labels=True),
     Metric("mcc", "labels", True, tally=f.mcc),
     Metric("qwk", "grades", True, f.qwk),
-    Metric("rmse", "numbers", False, f.rmse),
-    Metric("mse", "numbers", False, f.mse),
+    Metric("rmse", "numbers", False, f.rmse, mse_power=0.5),
+    Metric("mse", "numbers", False, f.mse, mse_power=1),
     Metric("rmsle", "numbers", False, f.rmsle, logarithmic=True),
     Metric("mae", "numbers", False, f.mae, loss=Quantile()),
     Metric("medae", "numbers", False, f.medae, loss=Quantile(), loose=True),

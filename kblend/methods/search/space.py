@@ -12,7 +12,7 @@ from kblend.methods.base import Fitted, for_targets, predictions
 from kblend.methods.fixed import fusion, meaning
 from kblend.methods.fusers import Average
 from kblend.methods.linear import Linear, best_average
-from kblend.methods.selection import single_merits
+from kblend.methods.singles import single_merits
 from kblend.methods.subsets import Subsets, by_importance
 from kblend.methods.voting import Vote
 from kblend.problem import Problem, Rows
