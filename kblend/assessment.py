@@ -1,6 +1,7 @@
 """Measure a fitted blend against its models, and put the figures in a summary."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from kblend.methods.fold_means import ForFoldMeans
 from kblend.methods.singles import single_merits
 from kblend.methods.voting import Vote
 from kblend.metrics import Metric
-from kblend.parallel import threaded
+from kblend.parallel import threaded, together
 from kblend.pool import Model, Pool, messages
 from kblend.problem import Problem, Rows
 from kblend.recipe import Recipe
@@ -62,26 +63,38 @@ def scored_summary(
     fit_score = rows.score(outcome.rule.apply(predictions([as_fitted], rows)[0]))
     problem.source.memo.clear()  # the transformed copy has had its last use, and memory is at its peak
     best, baseline = best_single(problem)
-    base_merit, base_draws = rows.merit(baseline), merits_on_draws(rows, baseline)
-
-    def compared(name: str, submitted: Array, share: float) -> CandidateRow:
-        merit = rows.merit(submitted)
-        error = standard_error(merits_on_draws(rows, submitted), base_draws)
-        return CandidateRow(
-            name, finite(sign * merit), finite(merit - base_merit), finite(error), float(share)
-        )
-
-    pairs = zip(outcome.tried, outcome.shares, strict=True)
-    candidates = threaded(lambda pair: compared(pair[0].name, pair[0].submitted, pair[1]), pairs)
-    result = candidates[0] if len(candidates) == 1 else compared(method, outcome.submitted, 1)
-    if method != "best":
-        candidates.insert(0, CandidateRow("best", finite(sign * base_merit), 0.0, 0.0, 0.0))
     weights = fitted.model_weights()
     kind = "contribution" if weights is None else "weight" if fitted.linear else "linear weight"
     weights = _contributions(problem, fitted) if weights is None else weights
+
+    def measure(submitted: Array) -> tuple[float, Array]:
+        return rows.merit(submitted), merits_on_draws(rows, submitted)
+
+    entries = [
+        (tried.name, tried.submitted, s) for tried, s in zip(outcome.tried, outcome.shares, strict=True)
+    ]
+    entries += [(method, outcome.submitted, 1)] if len(entries) > 1 else []
+    summary, (base_merit, base_draws), *measured = together(
+        partial(_unmeasured, pool, problem, plan, outcome, recipe, method, weights),
+        partial(measure, baseline),
+        *(partial(measure, submitted) for _, submitted, _ in entries),
+    )
+    compared = [
+        CandidateRow(
+            name,
+            finite(sign * merit),
+            finite(merit - base_merit),
+            finite(standard_error(draws, base_draws)),
+            float(share),
+        )
+        for (name, _, share), (merit, draws) in zip(entries, measured, strict=True)
+    ]
+    candidates, result = compared[: len(outcome.tried)], compared[-1]
+    if method != "best":
+        candidates.insert(0, CandidateRow("best", finite(sign * base_merit), 0.0, 0.0, 0.0))
     by_fold = zip(problem.scored_folds, *map(problem.by_fold, (outcome.submitted, baseline)), strict=True)
     return replace(
-        _unmeasured(pool, problem, plan, outcome, recipe, method, weights),
+        summary,
         metric_assumed=assumed,
         weight_kind=kind,  # type: ignore[arg-type]
         cv_score=result.cv_score,

@@ -62,7 +62,8 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     def scan(starts: Array, dtype: type) -> _Sums:
         sums = _Sums(np.zeros((len(spans), width, width)), np.zeros(m))
         room = np.empty((m, min(step, len(y)), columns))
-        table, sorted_table = np.ones((2, min(step, len(y)), columns, width), dtype)
+        table: Array = np.ones((min(step, len(y)), columns, width), dtype)
+        sorted_table = np.empty_like(table)
         for start in starts:
             block = slice(start, start + step)
             labels = y[block] == np.arange(columns) if problem.scorer.multiclass else y[block]

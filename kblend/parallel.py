@@ -91,6 +91,11 @@ def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> list[
         executor.shutdown(cancel_futures=True)
 
 
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """The results of unlike tasks, run on this machine's threads."""
+    return threaded(lambda task: task(), tasks)
+
+
 def run(function: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]) -> Iterator[Result]:
     """Yield `function(shared, item)` for each item in order, through joblib. A cluster gets `shared` once."""
     import joblib

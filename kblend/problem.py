@@ -12,6 +12,7 @@ from kblend.errors import KblendError
 from kblend.folds import folds_of
 from kblend.metrics import Metric, Scorer, check_fits
 from kblend.metrics.losses import Logistic, Loss, Softmax, Squared
+from kblend.parallel import together
 from kblend.pool import Pool
 from kblend.spaces import LogOdds, Space, Values
 from kblend.task import Array, Task
@@ -59,9 +60,11 @@ class Problem:
             raise KblendError(
                 f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse."
             )
-        folds, folding = folds_of(pool, truth[:, 0] if labels else None, seed)
-        shuffled, folds = np.random.default_rng(seed).permutation(len(y)), folds.astype(np.uint8)
-        order = shuffled.take(np.argsort(folds.take(shuffled), kind="stable"))
+        (folds, folding), shuffled = together(
+            lambda: folds_of(pool, truth[:, 0] if labels else None, seed),
+            lambda: np.random.default_rng(seed).permutation(len(y)),
+        )
+        order = shuffled.take(np.argsort(folds.astype(np.uint8).take(shuffled), kind="stable"))
         ordered = y.take(order, 0).astype(float, copy=False)
         weights = (
             None if pool.sample_weight is None else pool.sample_weight[order] / pool.sample_weight.mean()
@@ -171,7 +174,8 @@ class Problem:
     def sample_values(self, most: int) -> Array:
         """The models' predictions for a sample of the rows, as a float64 copy."""
         assert self.source.order is not None
-        return self.source.values[:, self.rows().sample(most).of(self.source.order)].astype(float, order="C")
+        at = self.rows().sample(most).of(self.source.order)
+        return np.array([own[at] for own in self.source.values], float)
 
     def training(self, held_out: int | None) -> "Rows":
         """The rows that the fit for a held-out fold may see; with None, all rows."""

@@ -1,5 +1,8 @@
 """How much of a difference between two sets of predictions is noise."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from kblend.problem import Rows
@@ -7,6 +10,7 @@ from kblend.task import Array
 
 _DRAW_ROWS = 20_000
 _RUN, _LEAST_RUNS = 32, 600
+_Part = tuple[Callable[[Array], Array], Array, Array | None]  # picks its rows; their truth and weights
 
 
 def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
@@ -16,7 +20,7 @@ def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
     """
     parts, scale = rows.memo(("draws", draws), lambda: _draw(rows, draws))
     scorer = rows.problem.scorer
-    merits = np.array([scorer.merit(truth, submitted.take(at, 0), weights) for at, truth, weights in parts])
+    merits = np.array([scorer.merit(truth, pick(submitted), weights) for pick, truth, weights in parts])
     return scale * np.where(np.isfinite(merits), merits, np.nan)
 
 
@@ -40,21 +44,26 @@ def beats(rows: Rows, challenger: Array, incumbent: Array, errors: float) -> boo
     return behind == -np.inf or ahead - behind > errors * noise
 
 
-def _draw(rows: Rows, draws: int) -> tuple[list[tuple[Array, Array, Array | None]], float]:
+def _draw(rows: Rows, draws: int) -> tuple[list[_Part], float]:
     random, count, groups = np.random.default_rng(rows.problem.seed), len(rows), rows.problem.groups
     share = min(0.5, _DRAW_ROWS / count)
     codes = None if groups is None else np.unique(rows.of(groups), return_inverse=True)[1]
     units = count if codes is None else int(codes.max()) + 1
     size = max(1, round(share * units))
-    parts = []
+    parts: list[_Part] = []
     for _ in range(draws):
         if codes is None and size >= _RUN * _LEAST_RUNS:  # rows are shuffled already, so short runs will do
-            at = (
-                _RUN * random.choice(units // _RUN, size // _RUN, replace=False)[:, None] + np.arange(_RUN)
-            ).ravel()
+            at, run = random.choice(units // _RUN, size // _RUN, replace=False), _RUN
         else:
-            at = np.sort(random.choice(units, size, replace=False, shuffle=False))
+            at, run = np.sort(random.choice(units, size, replace=False, shuffle=False)), 1
         if codes is not None:  # rows of one group err together
             at = np.flatnonzero(np.isin(codes, at, kind="table"))
-        parts.append((at, rows.truth.take(at, 0), None if rows.weights is None else rows.weights[at]))
+        pick = partial(_runs, at=at, run=run)
+        parts.append((pick, pick(rows.truth), None if rows.weights is None else pick(rows.weights)))
     return parts, (size / max(units - size, 1)) ** 0.5
+
+
+def _runs(values: Array, at: Array, run: int) -> Array:
+    """The runs of consecutive rows with these numbers."""
+    whole = values[: len(values) // run * run].reshape(-1, run, *values.shape[1:])
+    return whole.take(at, 0).reshape(-1, *values.shape[1:])

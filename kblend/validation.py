@@ -31,6 +31,11 @@ def validate(problem: Problem, plan: Plan, deadline: float | None = None) -> Out
     names = {candidate.name for candidate in tried}
     unfinished = [candidate.name for candidate in plan.candidates if candidate.name not in names]
     unfinished += [f"the last rounds of {candidate.name}" for candidate in tried if candidate.hurried]
+    if plan.choice == "pick" and len(tried) == 1:
+        (only,) = tried
+        assert only.rule is not None
+        scores = only.scores[-len(only.submitted) :]
+        return Outcome(only.fitted, only.rule, tried, np.ones(1), scores, only.submitted, unfinished)
     calibrated = all(candidate.fitted.calibrated for candidate in tried)
     mixes = plan.choice == "mix" and len(tried) > 1 and not problem.loose
     mixing = Mixing(problem, [candidate.scores for candidate in tried]) if mixes else None

@@ -28,10 +28,11 @@ def helpful_calibration(rows: Rows, scores: Array, plain: Rule) -> Rule:
 
 def helpful_bounds(rows: Rows, scores: Array, plain: Rule) -> Rule:
     """Clip to the labels' range, or snap to their values, where that scores better."""
-    values, rule = np.unique(rows.truth).astype(float), plain
-    options = [(Bounds(values[[0, -1]]), 0.5)]
-    if 1 < len(values) <= len(rows) / _ROWS_FOR_EACH_VALUE:
-        options.append((Bounds(values, snap=True), 1.0))
+    truth, rule, most = rows.truth, plain, len(rows) // _ROWS_FOR_EACH_VALUE
+    options = [(Bounds(np.array([truth.min(), truth.max()], float)), 0.5)]
+    # The head of continuous labels has too many values already, which spares sorting them all.
+    if len(np.unique(truth[: most * 5 // 4])) <= most and 1 < len(values := np.unique(truth)) <= most:
+        options.append((Bounds(values.astype(float), snap=True), 1.0))
     for option, errors in options:
         if beats(rows, option.apply(scores), rule.apply(scores), errors):
             rule = option

@@ -23,6 +23,7 @@ class Fitted:
     calibrated = False  # its probabilities were fitted by log loss
     linear = True  # `model_weights` tells the whole story
     uses_features = False
+    batch_times = 1  # how many batches it takes at once: more, if it keeps little for each row
 
     def predict(self, batch: Batch) -> Array:
         """(rows, columns) probabilities or numbers, as float64."""
@@ -166,7 +167,7 @@ class Mixture(Composite):
 def predictions(fits: Sequence[Fitted], rows: Rows) -> list[Array]:
     """Each fit's predictions for the rows, in one pass, so that fits share what they have in common."""
     results = [np.empty((len(rows), rows.problem.columns)) for _ in fits]
-    spans = [batch.rows for batch in rows.batches()]
+    spans = [batch.rows for batch in rows.batches(min((fitted.batch_times for fitted in fits), default=1))]
 
     def fill(span: slice, at: int) -> None:
         batch = Batch(rows.problem.source, span)  # made here, so that its memo is freed on return

@@ -30,6 +30,8 @@ class Average(Fitted):
     power: float = 2.0
     quantiles: Quantiles | None = None  # in place of ranks within the batch
 
+    batch_times = 16
+
     def predict(self, batch: Batch) -> Array:
         source = batch.source
         if self.kind != "rank" or source.order is None or np.count_nonzero(self.weights) > _MOST_KEPT_RANKS:
@@ -150,14 +152,14 @@ class Average(Fitted):
 def weighted_means(weights: Array, source: Source) -> list[Average]:
     """A mean for each row of `weights`. One pass over the source computes them all, ready for its batches."""
     scores, used = np.empty((len(weights), *source.values.shape[1:])), np.flatnonzero(weights.any(0))
+    padded = np.pad(weights[:, used], ((0, -len(weights) % 4), (0, 0)))  # BLAS is fastest in fours
 
-    def fill(starts: Array) -> None:
-        for rows in (slice(start, start + _BLOCK_ROWS) for start in starts):
-            scores[:, rows] = weighted_sum(
-                weights[:, used], source.values[used, rows].astype(float, copy=False)
-            )
+    def fill(rows: slice) -> None:
+        scores[:, rows] = weighted_sum(padded, source.values[used, rows].astype(float, copy=False))[
+            : len(scores)
+        ]
 
-    threaded(fill, np.array_split(np.arange(0, scores.shape[1], _BLOCK_ROWS), cores()))
+    threaded(fill, (batch.rows for batch in source.batches()))
     means = [Average("mean", own) for own in weights]
     for mean, own in zip(means, scores, strict=True):
         source.keep(mean, own)
