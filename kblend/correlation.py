@@ -9,7 +9,7 @@ def correlations(one: Array, other: Array | None = None) -> Array:
     """Pearson's r between the rows of two matrices; 0 for a constant row."""
 
     def standard(rows: Array) -> Array:
-        rows = rows / np.maximum(np.abs(rows).max(1, keepdims=True), 1e-30).astype(float)
+        rows = rows / np.maximum(np.abs([rows.min(1), rows.max(1)]).max(0), 1e-30, dtype=float)[:, None]
         rows -= rows.mean(1, keepdims=True)
         norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
         rows /= np.where(norms > 1e-11, norms, np.inf)
@@ -30,5 +30,5 @@ def tamed(values: Array) -> Array:
 def between_models(values: Array) -> Array:
     """Of (models, rows, columns) values. Columns are centred, so class priors do not count as agreement."""
     centred = values - values.mean(1, keepdims=True, dtype=float)
-    varies = np.ptp(values, axis=1, keepdims=True) > 0
-    return correlations((centred * varies).reshape(len(values), -1)).clip(-1, 1)
+    centred *= np.ptp(values, axis=1, keepdims=True) > 0
+    return correlations(centred.reshape(len(values), -1)).clip(-1, 1)

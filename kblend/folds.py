@@ -3,6 +3,7 @@
 import numpy as np
 
 from kblend.errors import KblendError
+from kblend.parallel import threaded
 from kblend.pool import Pool
 from kblend.task import Array
 
@@ -37,7 +38,8 @@ def draw_folds(
         if strata is not None:
             order = order[np.argsort(strata[order], kind="stable")]
         folds = np.empty(rows, np.intp)
-        folds[order] = np.arange(rows) % count
+        for fold in range(count):
+            folds[order[fold::count]] = fold
     if not folds.any():
         unit = "time" if time is not None else "group" if groups is not None else "row"
         raise KblendError(f"There is only one {unit}, so nothing can be held out. Give more than one.")
@@ -79,6 +81,17 @@ def folds_of(pool: Pool, strata: Array | None, seed: int) -> tuple[Array, str]:
     if isinstance(given, np.ndarray):
         unusable = f", as the models' own {'split groups' if given.any() else 'are a single holdout'}"
     return folds, f"{count} {kind} folds{unusable}"
+
+
+def shuffled_by_fold(folds: Array, seed: int) -> tuple[Array, Array]:
+    """The rows, sorted by fold and shuffled within each, and the edges between the folds."""
+    small = folds.astype(np.uint8)
+
+    def shuffled(fold: int) -> Array:
+        return np.random.default_rng([seed, fold]).permutation(np.flatnonzero(small == fold))
+
+    parts = threaded(shuffled, range(int(small.max()) + 1))
+    return np.concatenate(parts), np.cumsum([0, *map(len, parts)])
 
 
 def splits_groups(folds: Array, groups: Array) -> bool:

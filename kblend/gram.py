@@ -11,7 +11,8 @@ from kblend.problem import Problem, Rows
 from kblend.spaces import Space
 from kblend.task import Array
 
-_BLOCK_VALUES = 5000  # for each model: a block of a hundred models stays in the processor's cache
+_BLOCK_VALUES = 6000  # for each model: a block of a hundred models stays in the processor's cache
+_STRIP_MODELS = 50  # whose float64 errors are held at once
 _MOST_FLOAT64_VALUES = 10**7
 _LEAST_FLOAT32_UNIT = 1e-9  # the squares of smaller errors would underflow
 _LANES = 8  # float32 values in a vector register: BLAS is fastest on a multiple
@@ -61,17 +62,15 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     @np.errstate(over="ignore", invalid="ignore")
     def scan(starts: Array, dtype: type) -> _Sums:
         sums = _Sums(np.zeros((len(spans), width, width)), np.zeros(m))
-        room = np.empty((m, min(step, len(y)), columns))
         table: Array = np.ones((min(step, len(y)), columns, width), dtype)
-        sorted_table = np.empty_like(table)
+        sorted_table, room = np.empty_like(table), np.empty((min(m, _STRIP_MODELS), len(table), columns))
         for start in starts:
             block = slice(start, start + step)
             labels = y[block] == np.arange(columns) if problem.scorer.multiclass else y[block]
             values, goal = source.values[:, block], raw.forward(labels, 0)
             pair = (values, labels) if as_saved else (space.forward_all(values), goal)
-            errors = np.subtract(*pair, out=room[:, : len(goal)], dtype=float)
-            sums.squared_errors[:] += np.vecdot(errors.reshape(m, -1), errors.reshape(m, -1))
-            table[: len(goal), :, :m], table[: len(goal), :, m + 1] = errors.transpose(1, 2, 0), goal
+            sums.squared_errors[:] += _write_errors(*pair, table[: len(goal), :, :m], room[:, : len(goal)])
+            table[: len(goal), :, m + 1] = goal
             edges = [0, *np.bincount(span_of[block], minlength=len(spans))[: len(spans)].cumsum()]
             picked = np.argsort(span_of[block], kind="stable")[: edges[-1]]
             by_span = table.take(picked, 0, sorted_table[: len(picked)], "clip")
@@ -92,3 +91,15 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     for lines in grams, grams.transpose(0, 2, 1):  # from errors back to values
         lines[:, :m] = lines[:, :m] / unit + lines[:, -1:]
     return _Sums(grams, squared_errors)
+
+
+def _write_errors(values: Array, labels: Array, table: Array, room: Array) -> Array:
+    """Fill a (rows, columns, models) table with errors. Returns each model's float64 sum of squares."""
+    squares = np.empty(len(values))
+    for first in range(0, len(values), len(room)):
+        strip = slice(first, first + len(room))
+        errors = np.subtract(values[strip], labels, out=room[: len(values) - first], dtype=float)
+        flat = errors.reshape(len(errors), -1)
+        squares[strip] = np.vecdot(flat, flat)
+        table[..., strip] = errors.transpose(1, 2, 0)
+    return squares

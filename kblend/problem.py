@@ -9,10 +9,9 @@ import numpy as np
 
 from kblend.batches import Batch, Memo, Source
 from kblend.errors import KblendError
-from kblend.folds import folds_of
+from kblend.folds import folds_of, shuffled_by_fold
 from kblend.metrics import Metric, Scorer, check_fits
 from kblend.metrics.losses import Logistic, Loss, Softmax, Squared
-from kblend.parallel import together
 from kblend.pool import Pool
 from kblend.spaces import LogOdds, Space, Values
 from kblend.task import Array, Task
@@ -60,11 +59,8 @@ class Problem:
             raise KblendError(
                 f"{metric.name} needs labels from 0 up, but one is {y.min():g}. Use --metric rmse."
             )
-        (folds, folding), shuffled = together(
-            lambda: folds_of(pool, truth[:, 0] if labels else None, seed),
-            lambda: np.random.default_rng(seed).permutation(len(y)),
-        )
-        order = shuffled.take(np.argsort(folds.astype(np.uint8).take(shuffled), kind="stable"))
+        folds, folding = folds_of(pool, truth[:, 0] if labels else None, seed)
+        order, edges = shuffled_by_fold(folds, seed)
         ordered = y.take(order, 0).astype(float, copy=False)
         weights = (
             None if pool.sample_weight is None else pool.sample_weight[order] / pool.sample_weight.mean()
@@ -78,7 +74,7 @@ class Problem:
             truth.take(order, 0) if labels else ordered,
             weights,
             None if pool.groups is None else pool.groups[order],
-            np.append(0, np.cumsum(np.bincount(folds))),
+            edges,
             pool.time is not None,
             folding,
             seed,
@@ -174,8 +170,7 @@ class Problem:
     def sample_values(self, most: int) -> Array:
         """The models' predictions for a sample of the rows, as a float64 copy."""
         assert self.source.order is not None
-        at = self.rows().sample(most).of(self.source.order)
-        return np.array([own[at] for own in self.source.values], float)
+        return self.source.values[:, self.rows().sample(most).of(self.source.order)].astype(float, order="C")
 
     def training(self, held_out: int | None) -> "Rows":
         """The rows that the fit for a held-out fold may see; with None, all rows."""
@@ -219,7 +214,8 @@ class Rows:
 
     @cached_property
     def truth(self) -> Array:
-        return self.of(self.problem.truth)
+        truth = self.problem.truth
+        return truth if len(self) == len(truth) else self.of(truth)
 
     @cached_property
     def weights(self) -> Array | None:

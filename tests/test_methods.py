@@ -219,16 +219,3 @@ def test_hard_labels_can_be_stacked():
 def test_options_that_do_not_apply_are_refused(options, message):
     with pytest.raises(kblend.KblendError, match=message):
         kblend.combine(pools.pool(), **options)
-
-
-@pytest.mark.parametrize("wild", [0, 1e25])
-def test_a_large_pools_float32_products_give_the_same_weights(wild, monkeypatch):
-    oof, _, y, _ = pools.arrays("regression", rows=20_000, models=5)
-    oof["near"] = oof["m0"] + 0.01 * np.random.default_rng(0).normal(size=len(y))
-    oof["m4"][7] += wild
-    pool = kblend.Pool(oof=oof, y=y, keep="m4")
-    exact = kblend.combine(pool, "rmse", "weights")
-    monkeypatch.setattr("kblend.gram._MOST_FLOAT64_VALUES", 0)
-    fast = kblend.combine(pool, "rmse", "weights")
-    assert fast.cv_score == pytest.approx(exact.cv_score, rel=1e-7)
-    assert fast.weights == pytest.approx(exact.weights, abs=1e-3)

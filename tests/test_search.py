@@ -47,7 +47,8 @@ def test_the_fit_is_never_below_the_solver_or_the_best_model(kind, metric):
         kblend.combine(pool, metric, "weights").fit_score,
         *(model.score for model in blend.summary.models),
     ]
-    assert all(sign * blend.fit_score >= sign * floor - 1e-9 for floor in floors)
+    rounding = 1e-7  # trials mix float32 inputs
+    assert all(sign * blend.fit_score >= sign * floor - rounding for floor in floors)
     assert sign * blend.fit_score >= sign * blend.study.best_value - 1e-9
 
 

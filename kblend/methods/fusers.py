@@ -154,12 +154,11 @@ def weighted_means(weights: Array, source: Source) -> list[Average]:
     scores, used = np.empty((len(weights), *source.values.shape[1:])), np.flatnonzero(weights.any(0))
     padded = np.pad(weights[:, used], ((0, -len(weights) % 4), (0, 0)))  # BLAS is fastest in fours
 
-    def fill(rows: slice) -> None:
-        scores[:, rows] = weighted_sum(padded, source.values[used, rows].astype(float, copy=False))[
-            : len(scores)
-        ]
+    def fill(batch: Batch) -> None:
+        values = source.values[used, batch.rows].astype(float, copy=False)
+        scores[:, batch.rows] = weighted_sum(padded, values)[: len(weights)]
 
-    threaded(fill, (batch.rows for batch in source.batches()))
+    threaded(fill, source.batches())
     means = [Average("mean", own) for own in weights]
     for mean, own in zip(means, scores, strict=True):
         source.keep(mean, own)
