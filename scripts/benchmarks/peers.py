@@ -4,6 +4,7 @@ import contextlib
 import io
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import kblend
 from benchmarks.data import Data, generate
-from benchmarks.timing import command, header, row, timed
+from benchmarks.timing import command, header, repeated, row, timed
 from kblend.methods import planner
 from kblend.metrics import resolve
 from kblend.parallel import one_blas_thread
@@ -38,7 +39,7 @@ def autogluon(data: Data, kind: str, metric: str, rounds: int) -> Any:
 def autogluon_seconds(data: Data, kind: str, metric: str, rounds: int = TIMED_ROUNDS) -> float:
     """For its 25 rounds. Each round does the same work, so a few are timed and scaled."""
     autogluon(generate(kind, 300, 3, 7 if kind == "multiclass" else 1), kind, metric, 1)  # imports
-    return timed(autogluon, data, kind, metric, rounds)[0] * ROUNDS / rounds
+    return median(repeated(autogluon, data, kind, metric, rounds)) * ROUNDS / rounds
 
 
 def hillclimbers_step_seconds(data: Data, metric: str) -> float:
@@ -76,16 +77,15 @@ def _measured(metric: str, rows: int) -> dict[str, float]:
         whole, peak = command(Path(scratch), f"combine oof/*.csv --metric {metric}")
     peer, pool = autogluon_seconds(data, kind, its_name), data.pool()
     kblend.combine(generate(kind, 300, 3).pool(), metric, "weights")  # imports
-    weights, greedy = (
-        timed(kblend.combine, pool, metric, "weights")[0],
-        timed(one_greedy_fit, pool, metric)[0],
-    )
+    calls = repeated(kblend.combine, pool, metric, "weights")
+    weights, greedy = median(calls), median(repeated(one_greedy_fit, pool, metric))
     figures = {
         "`weights` on a loaded pool, with its CV": peer / weights,
         "the whole default command": (reading + peer) / whole,
         "`greedy`, one fit of 25 rounds": peer / greedy,
         "peak memory of the command / predictions as float64": peak / (8 * 100 * (rows + len(data.y_test))),
         "kblend `weights`, s": weights,
+        "its first call, s": calls[0],
         "kblend command, s": whole,
         "kblend `greedy`, s": greedy,
         "AutoGluon, 25 rounds, s": peer,

@@ -20,6 +20,14 @@ def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[f
     return time.perf_counter() - began, result
 
 
+def repeated(work: Callable[..., Any], *arguments: Any) -> list[float]:
+    """The seconds of up to five calls in a row: brief work is repeated, since one timing of it is noisy."""
+    seconds: list[float] = []
+    while len(seconds) < 5 and sum(seconds) < 20:
+        seconds.append(timed(work, *arguments)[0])
+    return seconds
+
+
 def python(*arguments: str, folder: Path | None = None) -> tuple[float, str]:
     seconds, done = timed(
         subprocess.run, [sys.executable, *arguments], cwd=folder, capture_output=True, text=True
