@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kblend.parallel import threaded
+from kblend.batches import Source
+from kblend.parallel import threaded, together
 from kblend.problem import Problem, Rows
 from kblend.spaces import Space
 from kblend.task import Array
@@ -48,11 +49,10 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     precise enough within a block, and the blocks add up in float64.
     """
     source, m, columns = problem.source, problem.models, problem.columns
-    assert source.order is not None
-    span_of = np.full(len(problem.y), len(spans), np.uint8)
-    for at, span in enumerate(spans):
-        span_of[source.order[span]] = at
-    y, raw = source.unordered(problem.y), problem.raw_space
+    with source.all_cores():
+        y, span_of, raw = together(
+            lambda: source.unordered(problem.y), lambda: _span_of(source, spans), lambda: problem.raw_space
+        )
     weighted = problem.weights is not None or problem.metric.relative
     roots = np.sqrt(source.unordered(problem.loss_weights), dtype=float) if weighted else None
     step, width = max(_BLOCK_VALUES // columns, 256), m + 2 + -(m + 2) % _LANES
@@ -103,3 +103,12 @@ def _write_errors(values: Array, labels: Array, table: Array, room: Array) -> Ar
         squares[strip] = np.vecdot(flat, flat)
         table[..., strip] = errors.transpose(1, 2, 0)
     return squares
+
+
+def _span_of(source: Source, spans: tuple[slice, ...]) -> Array:
+    """For each of the pool's rows, the number of its span; for a row outside them, their count."""
+    assert source.order is not None
+    numbers = np.full(len(source.order), len(spans), np.uint8)
+    for at, span in enumerate(spans):
+        numbers[source.order[span]] = at
+    return numbers
