@@ -56,7 +56,7 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
     weighted = problem.weights is not None or problem.metric.relative
     roots = np.sqrt(source.unordered(problem.loss_weights), dtype=float) if weighted else None
     step, width = max(_BLOCK_VALUES // columns, 256), m + 2 + -(m + 2) % _LANES
-    as_saved = space is raw and not raw.logarithmic  # then a subtraction will do, and units are mended last
+    as_saved = not raw.logarithmic and space is raw  # then a subtraction will do, and units are mended last
     unit = raw.spread if as_saved else 1.0
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -66,10 +66,11 @@ def _by_span(problem: Problem, space: Space, spans: tuple[slice, ...]) -> _Sums:
         sorted_table, room = np.empty_like(table), np.empty((min(m, _STRIP_MODELS), len(table), columns))
         for start in starts:
             block = slice(start, start + step)
-            labels = y[block] == np.arange(columns) if problem.scorer.multiclass else y[block]
+            labels = problem.task.as_columns(y[block])
             values, goal = source.values[:, block], raw.forward(labels, 0)
-            pair = (values, labels) if as_saved else (space.forward_all(values), goal)
-            sums.squared_errors[:] += _write_errors(*pair, table[: len(goal), :, :m], room[:, : len(goal)])
+            if not as_saved:
+                values, labels = space.forward_all(values), goal
+            sums.squared_errors[:] += _write_errors(values, labels, table[: len(goal), :, :m], room)
             table[: len(goal), :, m + 1] = goal
             edges = [0, *np.bincount(span_of[block], minlength=len(spans))[: len(spans)].cumsum()]
             picked = np.argsort(span_of[block], kind="stable")[: edges[-1]]
@@ -98,7 +99,9 @@ def _write_errors(values: Array, labels: Array, table: Array, room: Array) -> Ar
     squares = np.empty(len(values))
     for first in range(0, len(values), len(room)):
         strip = slice(first, first + len(room))
-        errors = np.subtract(values[strip], labels, out=room[: len(values) - first], dtype=float)
+        errors = np.subtract(
+            values[strip], labels, out=room[: len(values) - first, : len(table)], dtype=float
+        )
         flat = errors.reshape(len(errors), -1)
         squares[strip] = np.vecdot(flat, flat)
         table[..., strip] = errors.transpose(1, 2, 0)

@@ -131,5 +131,4 @@ def _unscored(pool: Pool) -> Inspection:
 def _error_correlation(problem: Problem) -> Array:
     count = max(100, _SAMPLE_VALUES // (problem.models * problem.columns))
     y = problem.rows().sample(count).of(problem.y)
-    truth = y == np.arange(problem.columns) if problem.scorer.multiclass else y
-    return between_models(problem.sample_values(count) - truth)
+    return between_models(problem.sample_values(count) - problem.task.as_columns(y))

@@ -127,7 +127,8 @@ class Problem:
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         if self.metric.relative and self.numeric and self.y.any():
             sizes = np.abs(self.y[:, 0])
-            weights = weights / np.maximum(sizes, sizes[sizes > 0].min()) ** self.metric.relative
+            least = sizes[sizes > 0].min()
+            weights = weights * (least / np.maximum(sizes, least)) ** self.metric.relative
         return (weights / weights.mean()).astype(np.float32)[:, None]
 
     def target(self, column: int) -> "Problem":

@@ -31,6 +31,10 @@ class Task:
     targets: tuple[str, ...] = ("target",)
     classes: tuple[Label, ...] = ()
 
+    def as_columns(self, y: Array) -> Array:
+        """Labels in the shape of predictions: for multiclass, True in the column of each row's class."""
+        return y == np.arange(len(self.classes)) if self.kind == "multiclass" else y
+
     def labels_at(self, positions: Array) -> Array:
         """The classes at these positions. A position of -1, which pads a short list, gives None."""
         classes = [*self.classes, *([None] if (positions < 0).any() else [])]

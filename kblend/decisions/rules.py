@@ -118,7 +118,7 @@ def _count_below(points: Array, scores: Array) -> Array:
     return counts.astype(np.intp)
 
 
-def log_odds(probabilities: Array) -> Array:
+def log_odds(probabilities: Array, floor: float = 1e-6) -> Array:
     if probabilities.shape[1] == 1:
-        return logit(probabilities, 1e-6)
-    return np.log(np.maximum(probabilities, 1e-6))
+        return logit(probabilities, floor)
+    return np.log(np.maximum(probabilities, floor))

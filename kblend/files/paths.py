@@ -10,6 +10,7 @@ from kblend.errors import KblendError, some, suggestion
 from kblend.files.read import SUFFIXES, stem
 from kblend.inputs.options import Log, several
 from kblend.inputs.words import unmarked
+from kblend.store import sidecar
 
 _NO_PREDICTIONS = (
     ".html",
@@ -104,7 +105,7 @@ def named_and_plain(given: Any) -> tuple[dict[str, Path], list[Any]]:
 
 
 def is_own_output(path: Path) -> bool:
-    return any(os.path.exists(path.with_name(f"{name}.blend.json")) for name in (stem(path), path.stem))
+    return any(os.path.exists(sidecar(own)) for own in (path, path.with_name(f"{stem(path)}.csv")))
 
 
 def without_outputs(paths: list[Path], asked: Collection[str], log: Log) -> list[Path]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from kblend.correlation import correlations, tamed
 from kblend.errors import KblendError, some
-from kblend.inputs.leaks import as_columns
 from kblend.inputs.options import Log
 from kblend.task import Array, Task
 
@@ -94,7 +93,7 @@ class Checks:
         self, flat: Array, sample: Array, y: Array, positional: Array, together: Array, tested: Array | None
     ) -> None:
         """A model that is sure of itself, yet unrelated to the labels, is useless or in another order."""
-        truth = _flat(as_columns(y, self.task)[None].astype(float))
+        truth = _flat(self.task.as_columns(y)[None].astype(float))
         fit = correlations(flat, truth)[:, 0]
         spread = flat.std(1) / (truth.std() or 1)  # also the correlation that a calibrated model would have
         noise = 3.5 / np.sqrt(len(y))
@@ -113,7 +112,7 @@ class Checks:
             shuffled = self._named(lost & positional & agrees)
         elif lost.all() and len(flat) > 1 and positional.all() and np.median(together[0, 1:]) > 0.6:
             # Bold models that agree, and have the labels' mean: it is the labels that are out of order.
-            gaps = np.abs(sample.mean(1) - as_columns(y, self.task).mean(0))
+            gaps = np.abs(sample.mean(1) - self.task.as_columns(y).mean(0))
             shuffled = names if gaps.max() < 0.15 * truth.std() and np.median(spread) > 0.3 else []
         if refused := [name for name in shuffled if name not in self.keep]:
             raise KblendError(

@@ -13,16 +13,12 @@ from kblend.task import Array, Task
 Samples = Mapping[str, tuple[Array, Array]]  # for each model: some of its values, and their labels
 
 
-def as_columns(y: Array, task: Task) -> Array:
-    return y == np.arange(len(task.classes)) if task.kind == "multiclass" else y
-
-
 def _mistakes(values: Array, y: Array, task: Task) -> float:
     """An error from 0 for a perfect model to 1 for a useless one, which calibration does not change."""
     if task.kind == "regression":
         fit = np.diagonal(correlations(tamed(values.T), tamed(y.T)))
         return float(np.sqrt(max(1 - np.mean(fit.clip(0) ** 2), 0)))
-    truth = as_columns(y, task).astype(bool)
+    truth = task.as_columns(y).astype(bool)
     if task.kind == "multiclass":
         chance = 1 - truth.mean(0).max()
         return float((values.argmax(1) != y[:, 0]).mean() / chance) if chance else 1.0
@@ -37,7 +33,7 @@ def leaks(samples: Samples, task: Task, log: Log) -> list[str]:
     copies = [
         name
         for name in errors
-        if np.allclose(samples[name][0], as_columns(samples[name][1], task), 1e-6, 1e-9)
+        if np.allclose(samples[name][0], task.as_columns(samples[name][1]), 1e-6, 1e-9)
     ]
     order = sorted(errors, key=lambda name: (errors[name], name))
     # Leaks are a minority far ahead of every other model. If the next best is near perfect too, the problem

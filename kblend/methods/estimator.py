@@ -59,7 +59,7 @@ def estimated(rows: Rows, estimator: Any, space: Space) -> Estimated:
                 raise TypeError("it is a classifier, and the target is a number")
             goal = y[:, 0].astype(int)
         elif problem.scorer.multiclass:
-            goal = (y == np.arange(problem.columns)).astype(float)
+            goal = problem.task.as_columns(y).astype(float)
         else:
             goal = (problem.space.forward(y, 0) if problem.numeric else y)[:, 0]
         weights = rows.of(problem.loss_weights)[:, 0]

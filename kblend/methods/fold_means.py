@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblend.batches import Batch, Source, weighted_sum
+from kblend.decisions.rules import log_odds
 from kblend.methods.base import Fitted, PerTarget
 from kblend.methods.linear import Linear
-from kblend.metrics.losses import logit
 from kblend.problem import Problem
 from kblend.saved import part
 from kblend.spaces import LogOdds
@@ -53,8 +53,7 @@ class ForFoldMeans(Fitted):
         change = self.changes[target].scores(batch).clip(-limit, limit)
         if not isinstance(space, LogOdds):
             return space.back(space.forward(scores, 0) + change)
-        odds = logit(scores) if scores.shape[1] == 1 else np.log(np.maximum(scores, 1e-300))
-        return space.back(odds + change)
+        return space.back(log_odds(scores, floor=1e-15) + change)
 
     def model_weights(self) -> Array | None:
         weights = self.fitted.model_weights()

@@ -42,9 +42,8 @@ class Average(Fitted):
                 ("ranks", model), lambda: source.ordered(self._ranks(source.values[model], model))
             )
 
-        return np.sum(
-            [self.weights[at] * ranks(int(at))[batch.rows] for at in np.flatnonzero(self.weights)], 0
-        )
+        used = np.flatnonzero(self.weights).tolist()
+        return reduce(np.add, (self.weights[at] * ranks(at)[batch.rows] for at in used))
 
     def model_weights(self) -> Array:
         return self.weights[:, None]

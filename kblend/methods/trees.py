@@ -102,9 +102,7 @@ def trees(rows: Rows, boosted: bool, space: Space | None = None) -> Trees:
     problem, sample = rows.problem, rows.sample(MOST_ROWS)
     contrasts = Contrasts.of(rows, equalised=True)
     table = np.hstack([_table(contrasts, space, batch) for batch in sample.batches()]).T
-    goal = sample.of(problem.goal).astype(float)
-    if problem.scorer.multiclass:
-        goal = (goal == np.arange(problem.columns)).astype(float)
+    goal = problem.task.as_columns(sample.of(problem.goal)).astype(float)
     if space is None:
         base = contrasts.base
         goal -= np.vstack([base.scores(b) if problem.numeric else base.predict(b) for b in sample.batches()])

@@ -58,7 +58,7 @@ def calibration(chart: Chart, blend: Blend) -> None:
     assert blend.evidence is not None and values is not None
     problem = blend.evidence.problem
     rows, classes = problem.scored(), problem.scorer.multiclass
-    happened = rows.truth == np.arange(values.shape[1]) if classes else rows.truth
+    happened = problem.task.as_columns(rows.truth)
     weights = np.ones(len(values)) if rows.weights is None else rows.weights
     step = -(-values.size // _MOST_VALUES)
     said, happened = values[::step].ravel(), happened[::step].ravel()
