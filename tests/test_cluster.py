@@ -28,6 +28,18 @@ def test_a_cluster_gives_the_same_result(cluster, options):
     np.testing.assert_array_equal(here.scores(), there.scores())
 
 
+def test_a_run_that_needs_no_cluster_says_so(cluster):
+    pool = pools.pool("regression")
+    here, there = (
+        kblend.combine(pool, "rmse", "weights", scheduler=at) for at in (None, cluster.scheduler_address)
+    )
+    assert (here.cv_score, here.weights) == (there.cv_score, there.weights)
+    assert ["cluster got no work" in " ".join(blend.summary.notes) for blend in (here, there)] == [
+        False,
+        True,
+    ]
+
+
 def test_a_worker_may_die_midway(cluster, tmp_path):
     marker, home = tmp_path / "died", os.getpid()
 

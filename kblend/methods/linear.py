@@ -11,6 +11,7 @@ from kblend.methods.base import Candidate, EachTarget, Fitted, JointCandidate, P
 from kblend.methods.fusers import Average, weighted_means
 from kblend.methods.singles import keep_merits_from_grams
 from kblend.metrics.losses import Loss, Squared
+from kblend.parallel import on_cluster
 from kblend.problem import Problem, Rows
 from kblend.progress import progress
 from kblend.saved import part
@@ -84,7 +85,10 @@ def weights_plan(problem: Problem, *, negative: bool = False) -> Plan:
         return [for_targets(parts) for parts in zip(*by_target, strict=True)]
 
     if raw and isinstance(problem.loss, Squared):  # fits cost nothing beside the passes over the rows
-        return Plan([JointCandidate("weights", fit_all)])
+        notes = (
+            ["One scan on this machine served all folds, so the cluster got no work."] if on_cluster() else []
+        )
+        return Plan([JointCandidate("weights", fit_all)], notes=lambda shares: notes)
     return Plan([Candidate("weights", EachTarget(fit))])
 
 
