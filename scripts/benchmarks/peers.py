@@ -71,14 +71,15 @@ def speed(scale: float) -> None:
 def _measured(metric: str, rows: int) -> dict[str, float]:
     kind, its_name, _ = TASKS[metric]
     data = generate(kind, rows, 100)
-    with tempfile.TemporaryDirectory() as scratch:
-        data.write(Path(scratch))
-        reading = timed(lambda: [pd.read_csv(path)["pred"] for path in Path(scratch).glob("*/*.csv")])[0]
-        whole, peak = command(Path(scratch), f"combine oof/*.csv --metric {metric}")
     peer, pool = autogluon_seconds(data, kind, its_name), data.pool()
     kblend.combine(generate(kind, 300, 3).pool(), metric, "weights")  # imports
     calls = repeated(kblend.combine, pool, metric, "weights")
     weights, greedy = median(calls), median(repeated(one_greedy_fit, pool, metric))
+    # Files come after the brief timings, which the system's clean-up of gigabytes would disturb.
+    with tempfile.TemporaryDirectory() as scratch:
+        data.write(Path(scratch))
+        reading = timed(lambda: [pd.read_csv(path)["pred"] for path in Path(scratch).glob("*/*.csv")])[0]
+        whole, peak = command(Path(scratch), f"combine oof/*.csv --metric {metric}")
     figures = {
         "`weights` on a loaded pool, with its CV": peer / weights,
         "the whole default command": (reading + peer) / whole,
