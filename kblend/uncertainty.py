@@ -1,8 +1,5 @@
 """How much of a difference between two sets of predictions is noise."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from kblend.problem import Rows
@@ -10,7 +7,6 @@ from kblend.task import Array
 
 _DRAW_ROWS = 20_000
 _RUN, _LEAST_RUNS = 32, 600
-_Part = tuple[Callable[[Array], Array], Array, Array | None]  # picks its rows; their truth and weights
 
 
 def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
@@ -18,9 +14,13 @@ def merits_on_draws(rows: Rows, submitted: Array, draws: int = 48) -> Array:
 
     Every call on the same rows uses the same parts, so differences are paired. This works for any metric.
     """
-    parts, scale = rows.memo(("draws", draws), lambda: _draw(rows, draws))
-    scorer = rows.problem.scorer
-    merits = np.array([scorer.merit(truth, pick(submitted), weights) for pick, truth, weights in parts])
+    parts, run, scale = rows.memo(("draws", draws), lambda: _draw(rows, draws))
+
+    def merit(at: Array) -> float:
+        weights = None if rows.weights is None else _runs(rows.weights, at, run)
+        return rows.problem.scorer.merit(_runs(rows.truth, at, run), _runs(submitted, at, run), weights)
+
+    merits = np.array([merit(at) for at in parts])
     return scale * np.where(np.isfinite(merits), merits, np.nan)
 
 
@@ -44,23 +44,25 @@ def beats(rows: Rows, challenger: Array, incumbent: Array, errors: float) -> boo
     return behind == -np.inf or ahead - behind > errors * noise
 
 
-def _draw(rows: Rows, draws: int) -> tuple[list[_Part], float]:
+def _draw(rows: Rows, draws: int) -> tuple[list[Array], int, float]:
+    """The numbers of each part's runs, the rows in a run, and the scale of the merits."""
     random, count, groups = np.random.default_rng(rows.problem.seed), len(rows), rows.problem.groups
     share = min(0.5, _DRAW_ROWS / count)
     codes = None if groups is None else np.unique(rows.of(groups), return_inverse=True)[1]
     units = count if codes is None else int(codes.max()) + 1
     size = max(1, round(share * units))
-    parts: list[_Part] = []
+    # Rows are shuffled already, so on a large pool short runs will do.
+    run = _RUN if codes is None and size >= _RUN * _LEAST_RUNS else 1
+    parts = []
     for _ in range(draws):
-        if codes is None and size >= _RUN * _LEAST_RUNS:  # rows are shuffled already, so short runs will do
-            at, run = random.choice(units // _RUN, size // _RUN, replace=False), _RUN
+        if run > 1:
+            at = random.choice(units // run, size // run, replace=False)
         else:
-            at, run = np.sort(random.choice(units, size, replace=False, shuffle=False)), 1
+            at = np.sort(random.choice(units, size, replace=False, shuffle=False))
         if codes is not None:  # rows of one group err together
             at = np.flatnonzero(np.isin(codes, at, kind="table"))
-        pick = partial(_runs, at=at, run=run)
-        parts.append((pick, pick(rows.truth), None if rows.weights is None else pick(rows.weights)))
-    return parts, (size / max(units - size, 1)) ** 0.5
+        parts.append(at)
+    return parts, run, (size / max(units - size, 1)) ** 0.5
 
 
 def _runs(values: Array, at: Array, run: int) -> Array:
