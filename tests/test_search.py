@@ -43,12 +43,9 @@ def test_the_fit_is_never_below_the_solver_or_the_best_model(kind, metric):
     pool = pools.pool(kind)
     blend = kblend.search(pool, metric, trials=25, keep_search=True)
     sign = 1 if blend.summary.higher_is_better else -1
-    floors = [
-        kblend.combine(pool, metric, "weights").fit_score,
-        *(model.score for model in blend.summary.models),
-    ]
-    rounding = 1e-7  # trials mix float32 inputs
-    assert all(sign * blend.fit_score >= sign * floor - rounding for floor in floors)
+    assert all(sign * blend.fit_score >= sign * model.score - 1e-9 for model in blend.summary.models)
+    rounding = 1e-7  # the search applies the solver's weights to float32 inputs
+    assert sign * blend.fit_score >= sign * kblend.combine(pool, metric, "weights").fit_score - rounding
     assert sign * blend.fit_score >= sign * blend.study.best_value - 1e-9
 
 
